@@ -1,0 +1,34 @@
+"""The `minitime` command. Results go to stdout; a user's mistake is one line on stderr and status 2."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from minitime import InputError, __version__
+from minitime.cli import eval, infer, train
+from minitime.cli.options import Parser
+
+COMMANDS = {"infer": infer, "eval": eval, "train": train}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    try:
+        top = Parser(prog="minitime", description="Find moments in videos. Each command has its own --help.")
+        top.add_argument("--version", action="version", version=__version__)
+        top.add_argument("command", choices=COMMANDS)
+        name = top.parse_args(argv[:1]).command
+        parser = Parser(prog=f"minitime {name}", description=COMMANDS[name].__doc__)
+        COMMANDS[name].add_arguments(parser)
+        COMMANDS[name].run(parser.parse_intermixed_args(argv[1:]))
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`; Python would complain again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("stopped; run the same command again to go on", file=sys.stderr)
+        return 130
+    return 0

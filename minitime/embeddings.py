@@ -1,0 +1,38 @@
+"""SigLIP embeddings of a video's frames and of texts, each computed once and kept on disk.
+
+Matrix products round differently in batches of different sizes. Every batch here has the same
+size, so an embedding has the same bits whatever was computed along with it.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from minitime.backbones.siglip import Siglip
+from minitime.files.cache import Cache
+from minitime.files.features import features
+from minitime.files.video import Video
+
+VERSION = 1  # raise it when a change to decoding, resizing or the towers changes the embeddings
+
+
+def frame_embeddings(model: Siglip, video: Video, indices: NDArray) -> Tensor:
+    """(T, D) for the frames with these rising indices."""
+    size = 1 if model.device.type == "cpu" else 16  # one frame keeps a CPU busy
+
+    def compute(missing: list[int]) -> Iterator[Tensor]:
+        frames = map(model.resize, video.frames(video.times[missing]))
+        while batch := list(islice(frames, size)):
+            yield from model.embed_frames(torch.stack(batch + batch[-1:] * (size - len(batch))))[: len(batch)]
+
+    cache = Cache("frames", VERSION, model.fingerprint, video.digest)
+    return features(cache, indices.tolist(), compute, torch.float32, "frame")
+
+
+def text_embeddings(model: Siglip, texts: Sequence[str]) -> Tensor:
+    """(len(texts), D)."""
+    cache = Cache("texts", VERSION, model.fingerprint)
+    return features(cache, texts, lambda missing: (model.embed_texts([t])[0] for t in missing), torch.float32, "text")

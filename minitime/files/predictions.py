@@ -1,0 +1,49 @@
+"""Predictions in Moment-DETR's JSON Lines: `qid`, `query`, `vid` and ranked [start, end, score] windows.
+
+Our rows add `format`, `found`, what made them, and the `error` of a query that failed.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from minitime.files.annotations import Annotation, field, numbers, qid_key
+from minitime.files.disk import json_lines
+from minitime.types import InputError, Moment, Result
+
+FORMAT = 1
+Row = dict[str, Any]
+
+
+def to_row(annotation: Annotation, answer: Result | str, made_by: dict[str, str]) -> Row:
+    """The row of a result, or of an error message."""
+    row: Row = {"qid": annotation.qid, "query": annotation.query, "vid": annotation.vid}
+    windows = [[m.start, m.end, m.score] for m in answer.moments] if isinstance(answer, Result) else []
+    row["pred_relevant_windows"] = windows or [[0.0, 0.0, 0.0]]  # Moment-DETR's scorer needs a first window
+    row |= {"found": answer.found} if isinstance(answer, Result) else {"found": False, "error": answer}
+    return row | {"format": FORMAT, **made_by}
+
+
+def to_line(row: Row) -> bytes:
+    return json.dumps(row).encode() + b"\n"
+
+
+def to_result(row: Row) -> Result | None:
+    """None for a query that failed. A row that does not say `found` has found the event if it has a window."""
+    moments = [Moment(*window) for window in row["pred_relevant_windows"]]
+    return None if row.get("error") else Result(row.get("query", ""), row.get("found", bool(moments)), moments)
+
+
+def parse_predictions(text: str, path: Path) -> dict[str, Row]:
+    """Checked rows by the key of their qid."""
+    rows: dict[str, Row] = {}
+    for where, row in json_lines(text, path):
+        if "format" in row and field(row, "format", (int,), where) > FORMAT:
+            raise InputError(f"{where}: has format {row['format']}, from a newer minitime; upgrade to read it")
+        for window in field(row, "pred_relevant_windows", (list,), where):
+            numbers(window, "[start, end, score]", where)
+        if "found" in row:
+            field(row, "found", (bool,), where)
+        if rows.setdefault(qid_key(field(row, "qid", (int, str), where)), row) is not row:
+            raise InputError(f"{where}: qid {row['qid']!r} is predicted twice; keep one of the rows")
+    return rows

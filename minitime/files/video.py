@@ -1,0 +1,138 @@
+"""Frames of a video by presentation time, upright and with square pixels, as a player shows them.
+
+Frames are streamed, one at a time. A frame can only be decoded from the key frame before it, so
+we seek to that, skip frames on the way that no other frame refers to, and stop at the one wanted.
+"""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from minitime.files.cache import digest
+from minitime.files.packets import PacketReader, PacketTable
+from minitime.types import InputError
+
+log = logging.getLogger("minitime")
+CAN_SKIP = {"h264", "mpeg2video", "mpeg4"}  # codecs whose frames say truly whether others refer to them
+
+
+class Video:
+    """An indexed video file.
+
+    `times` holds the second at which each frame appears and `keys` the indices of the key frames.
+    The picture lasts from `start` (not always 0) to `duration`, and is `height` by `width` on screen.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self._table = table = PacketTable(self.path)
+        starts = np.flatnonzero(table.key) if table.key.any() and table.timed else np.array([0])
+        starts = starts[table.times[starts] >= np.maximum.accumulate(table.times[starts])]
+        order = np.argsort(table.times, kind="stable")
+        # Each frame's packet, and the key packet to decode it from. What precedes every key is lost.
+        self._packets = order[table.shown[order] & (table.times[order] >= table.times[starts[0]])]
+        self._starts = starts[np.searchsorted(table.times[starts], table.times[self._packets], "right") - 1]
+        self._starts = np.minimum(self._starts, starts[np.searchsorted(starts, self._packets, "right") - 1])
+
+        first = next(self._decode([0]), None) if len(self._packets) else None
+        if first is None:
+            raise InputError(f"{self.path}: no frame of it can be decoded; copy or download it again")
+        self._measure(first[1])
+        frames = len(self._packets)
+        if not self._decodes(frames - 1):
+            frames = bisect_left(range(frames), True, lo=1, key=lambda index: not self._decodes(index))
+        self.times = np.maximum(table.times[self._packets[:frames]], 0)
+        self.keys = np.flatnonzero(table.key[self._packets[:frames]])
+        usual = float(np.median(np.diff(self.times))) if frames > 1 else 0.04
+        self.start = float(self.times[0])
+        self.duration = round(float(self.times[-1] + max(table.lengths[self._packets[frames - 1]], usual, 1e-3)), 3)
+        self.cut_off = table.incomplete or frames < len(self._packets)
+        if self.cut_off:
+            log.warning(f"{self.path}: the file is cut off; using the first {self.duration:.1f} s, which decode")
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.path)
+
+    def index_at(self, times: ArrayLike) -> NDArray[np.intp]:
+        """The indices of the frames that are on screen at `times`."""
+        slack = 6e-4  # some containers round times to milliseconds
+        return np.maximum(np.searchsorted(self.times, np.asarray(times) + slack, "right") - 1, 0)
+
+    def frames(self, times: ArrayLike) -> Iterator[Tensor]:
+        """The frames on screen at `times`, which must not fall: each (3, height, width), RGB, uint8."""
+        indices = self.index_at(times).tolist()
+        if indices != sorted(indices):
+            raise ValueError("frames are read in the order of time")
+        decoded = self._decode(sorted(set(indices)))
+        at, picture, warned = -1, None, False
+        for index in indices:
+            if at < index:  # where a frame is damaged the next one stands in, or failing that the last
+                at, frame = next(((i, frame) for i, frame in decoded if i >= index), (len(self._packets), None))
+                picture = self._picture(frame) if frame else picture
+            if at > index + 1 and not warned:
+                log.warning(f"{self.path}: damaged near {self.times[index]:.1f} s; using the nearest good frames")
+                warned = True
+            yield picture if picture is not None else next(self.frames(self.times[-1:]))
+
+    def _decodes(self, index: int) -> bool:
+        return any(at == index for at, _ in self._decode([index]))
+
+    def _decode(self, indices: Sequence[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+        """The wanted frames with their indices, among those that must be decoded on the way."""
+        table = self._table
+        runs: list[list[int]] = []  # first and last packet of each stretch to decode
+        for index in indices:
+            first, last = self._starts[index], self._packets[index] if table.timed else len(table.times) - 1
+            if runs and first <= runs[-1][1] + 1:
+                runs[-1][1] = max(runs[-1][1], last)
+            else:
+                runs.append([first, last])
+        wanted = set(self._packets[list(indices)].tolist())
+        index_of = np.full(len(table.times), -1)
+        index_of[self._packets] = np.arange(len(self._packets))
+        reader, counter = PacketReader(table), count()
+        try:
+            for first, last in runs:
+                reader.go_to(first)
+                for frame in self._decode_run(reader, last, wanted):
+                    yield (int(index_of[frame.pts or 0]) if table.timed else next(counter)), frame
+        finally:
+            reader.container.close()
+
+    def _decode_run(self, reader: PacketReader, last: int, wanted: set[int]) -> Iterator[av.VideoFrame]:
+        codec = reader.stream.codec_context
+        can_skip = self._table.timed and codec.name in CAN_SKIP
+        for number, packet in reader.read(last):
+            packet.pts = number  # the decoder hands this on to the frame; true times can repeat
+            codec.skip_frame = "NONREF" if can_skip and number not in wanted else "DEFAULT"
+            with suppress(av.FFmpegError):
+                yield from codec.decode(packet)
+        with suppress(av.FFmpegError):
+            yield from codec.decode(None)  # the frames that it still holds
+        codec.flush_buffers()
+
+    def _measure(self, frame: av.VideoFrame) -> None:
+        """Find the size on screen, and how stored frames must be turned."""
+        self._size = (max(1, round(frame.width * self._table.pixel_aspect)), frame.height)
+        matrix = frame.side_data.get("DISPLAYMATRIX")  # it sends (x, y) to (ax + cy, bx + dy)
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self._sideways = abs(b) > abs(a)
+        self._flips = [axis for axis, sign in enumerate((b, c) if self._sideways else (d, a)) if sign < 0]
+        self.width, self.height = self._size[::-1] if self._sideways else self._size
+
+    def _picture(self, frame: av.VideoFrame) -> Tensor:
+        pixels = torch.from_numpy(frame.reformat(*self._size, "rgb24").to_ndarray())
+        pixels = pixels.transpose(0, 1) if self._sideways else pixels
+        pixels = pixels.flip(self._flips) if self._flips else pixels
+        return pixels.contiguous().permute(2, 0, 1)

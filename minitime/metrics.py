@@ -1,0 +1,75 @@
+"""Interval arithmetic and the scores of moment retrieval.
+
+R1 and mAP follow Moment-DETR's scorer (Lei et al., 2021): the top window is judged against the
+true window that suits it best, and a threshold is met by `>=`. IoP and IoG are those of UniTime,
+appendix A.1, against that same true window.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from minitime.types import Moment, Result, Window
+
+RECALL_RANKS = (1, 5, 10)
+RECALL_THRESHOLDS = (0.3, 0.5, 0.7)
+AP_THRESHOLDS = tuple(percent / 100 for percent in range(50, 100, 5))
+AP_RANKS = 10
+
+
+def overlap(a: Window, b: Window) -> float:
+    return max(0.0, min(a[1], b[1]) - max(a[0], b[0]))
+
+
+def share(part: Window, whole: Window) -> float:
+    """How much of `whole` lies in `part`: IoG if it is the truth, IoP if it is the prediction."""
+    common = overlap(part, whole)
+    return common / (whole[1] - whole[0]) if common else 0.0
+
+
+def iou(a: Window, b: Window) -> float:
+    common = overlap(a, b)
+    return common / (max(a[1], b[1]) - min(a[0], b[0])) if common else 0.0
+
+
+def average_precision(ious: Sequence[Sequence[float]], truths: int, threshold: float) -> float:
+    """Area under the interpolated precision-recall curve. `ious` is (ranked predictions, truths)."""
+    free = list(range(truths))[::-1]  # of two equal matches Moment-DETR takes the later
+    precisions = []  # at each hit
+    for rank, row in enumerate(ious, 1):
+        if free and row[best := max(free, key=row.__getitem__)] >= threshold:
+            free.remove(best)
+            precisions.append((truths - len(free)) / rank)
+    return sum(max(precisions[hit:]) for hit in range(len(precisions))) / truths
+
+
+def score_query(moments: Sequence[Moment], truth: Sequence[Window]) -> dict[str, float]:
+    """The scores, from 0 to 1, of ranked moments for an event that is in the video."""
+    windows = [(moment.start, moment.end) for moment in moments[: max(*RECALL_RANKS, AP_RANKS)]] or [(0.0, 0.0)]
+    ious = [[iou(window, true) for true in truth] for window in windows]
+    scores = {
+        f"R{rank}@{threshold}": float(max(map(max, ious[:rank])) >= threshold)
+        for rank in RECALL_RANKS
+        for threshold in RECALL_THRESHOLDS
+    }
+    nearest = max(truth, key=lambda true: iou(windows[0], true))
+    scores |= {"mIoU": max(ious[0]), "mIoP": share(nearest, windows[0]), "mIoG": share(windows[0], nearest)}
+    # Recall takes the moments in the order given, precision in the order of their scores.
+    by_score = [row for _, row in sorted(zip(moments[:AP_RANKS], ious), key=lambda pair: -pair[0].score)]
+    ap = {threshold: average_precision(by_score, len(truth), threshold) for threshold in AP_THRESHOLDS}
+    return scores | {"mAP": fmean(ap.values()), "mAP@0.5": ap[0.5], "mAP@0.75": ap[0.75]}
+
+
+def score(results: Sequence[Result | None], truths: Sequence[Sequence[Window]]) -> dict[str, float]:
+    """Means over a benchmark, in percent.
+
+    None is a query that failed: it is wrong on every count. A query without true windows is an
+    absent event, and counts only towards the rates of `found`.
+    """
+    columns: dict[str, list[float]] = {}
+    for result, truth in zip(results, truths, strict=True):
+        right = float(result is not None and result.found == bool(truth))
+        row = score_query(result.moments if result else [], truth) if truth else {}
+        row |= {"present_found" if truth else "absent_rejected": right, "found_accuracy": right}
+        for name, value in row.items():
+            columns.setdefault(name, []).append(value)
+    return {name: round(100 * fmean(values), 2) for name, values in columns.items()}

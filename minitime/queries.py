@@ -1,0 +1,26 @@
+"""Queries as people type or paste them, made into the text that a model reads."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from minitime.types import InputError
+
+MAX_CHARACTERS = 2000
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\xad"))  # marks that come along with a paste
+
+
+def clean_queries(queries: Iterable[object]) -> list[str]:
+    """Each query with its accents composed and its white space evened out."""
+    cleaned = []
+    for number, query in enumerate(queries, 1):
+        if not isinstance(query, str):
+            raise InputError(f"query {number} is of type {type(query).__name__}; give it as text")
+        text = " ".join(unicodedata.normalize("NFC", query.translate(INVISIBLE)).split())
+        if not text:
+            raise InputError(f'query {number} is empty; describe what to look for, like "a dog catches a ball"')
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"query {number} has {len(text)} characters; shorten it to {MAX_CHARACTERS}")
+        if any(unicodedata.category(character) == "Cs" for character in text):
+            raise InputError(f"query {number} is not valid Unicode; set the terminal or the file to UTF-8")
+        cleaned.append(text)
+    return cleaned

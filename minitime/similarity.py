@@ -1,0 +1,102 @@
+"""The training-free grounder: a query happens where SigLIP finds the frames most like it.
+
+Some frames are like any sentence, so each frame's score is lowered by its soft maximum over a bank
+of everyday captions. A long video is searched coarse to fine: first every few seconds, then
+densely around the edges of each query's own best moments.
+
+The constants here and in `peaks.py` were set on the validation split of Spliced (docs/siglip2.md).
+"""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from minitime import sampling
+from minitime.backbones.siglip import Siglip
+from minitime.embeddings import frame_embeddings, text_embeddings
+from minitime.files import safetensors
+from minitime.files.cache import fingerprint
+from minitime.files.video import Video
+from minitime.grounder import Grounder
+from minitime.peaks import Timeline
+from minitime.types import MAX_MOMENTS, Moment, Result
+
+STEP = 1.0  # seconds between frames, at their densest...
+FEWEST_FRAMES = 16  # ...unless a video is so short that this would give fewer frames
+LONG_VIDEO = 128  # seconds; beyond it the first look is coarse
+COARSE_STEPS = 3
+REFINED, REFINED_STEPS = 3, 2  # how many moments get a closer look even if unlikely, and how far around each edge
+SCALE = 100  # from a cosine to about the logit that SigLIP was trained with
+BANK_WEIGHT = 0.6
+BANK_TEXTS, BANK_VECTORS = (Path(__file__).parent / "data" / name for name in ("bank.txt", "bank.safetensors"))
+
+
+def confidence(height: float, median: float, duration: float) -> float:
+    """The chance that a peak is the event. A longer video has more room for a chance likeness."""
+    logit = 0.79 * height - 0.22 * median - 0.8 * math.log(min(max(duration, 10), 600) / 60) - 2.12
+    return (1 + math.tanh(logit / 2)) / 2
+
+
+class Look(NamedTuple):
+    """Some frames of a video, ready for any query."""
+
+    edges: NDArray  # (T + 1,) seconds
+    timeline: Timeline
+    commonness: NDArray  # (T,) logits
+
+
+class Similarity(Grounder):
+    def __init__(self, model: Siglip) -> None:
+        self.model = model
+        self.fingerprint = fingerprint("similarity", model.fingerprint)
+
+    @cached_property
+    def bank(self) -> NDArray:
+        """(captions, D). The default model's come with the package; another's are computed once."""
+        captions = BANK_TEXTS.read_text(encoding="utf-8").splitlines()
+        tensors, metadata = safetensors.read(BANK_VECTORS)
+        shipped = metadata["made_from"] == fingerprint(self.model.weights, captions)
+        return (tensors["bank"] if shipped else text_embeddings(self.model, captions)).float().numpy()
+
+    def search(self, video: Video, queries: list[str]) -> list[Result]:
+        step = min(STEP, (video.duration - video.start) / FEWEST_FRAMES)
+        texts = text_embeddings(self.model, queries).numpy()
+        first = dense = sampling.every(video, step)
+        if video.duration > LONG_VIDEO:
+            first = sampling.prefer_keys(video, sampling.every(video, COARSE_STEPS * step), step)
+        look = self.look(video, first, frame_embeddings(self.model, video, first).numpy(), step)
+        answers = [moments(look, text) for text in texts]
+
+        if first is not dense:  # the frames of all queries are encoded together, but each query sees only its own
+            owns = [np.union1d(first, around(video, dense, answer, step)) for answer in answers]
+            shared = np.unique(np.concatenate(owns))
+            frames = frame_embeddings(self.model, video, shared).numpy()
+            looks = (self.look(video, own, frames[np.searchsorted(shared, own)], step) for own in owns)
+            answers = [moments(look, text) for look, text in zip(looks, texts)]
+        return [Result(query, answer[0].score >= 0.5, answer) for query, answer in zip(queries, answers)]
+
+    def look(self, video: Video, indices: NDArray, frames: NDArray, step: float) -> Look:
+        edges = sampling.edges(video, indices)
+        commonness = torch.from_numpy(SCALE * frames @ self.bank.T).logsumexp(1).numpy()
+        return Look(edges, Timeline(frames, edges / step), commonness)
+
+
+def moments(look: Look, text: NDArray) -> list[Moment]:
+    """The ranked moments of one query, whose embedding is `text` (D,)."""
+    scores = SCALE * (look.timeline.frames @ text) - BANK_WEIGHT * look.commonness
+    median, edges = float(np.median(scores)), look.edges.round(3).tolist()
+    return [
+        Moment(edges[peak.first], edges[peak.last + 1], confidence(peak.height, median, edges[-1]))
+        for peak in look.timeline.peaks(scores, MAX_MOMENTS)
+    ]
+
+
+def around(video: Video, dense: NDArray, answer: list[Moment], step: float) -> NDArray:
+    """Those of the `dense` frames that are near an edge of a moment that deserves a closer look."""
+    edges = [edge for rank, m in enumerate(answer) if rank < REFINED or m.score >= 0.5 for edge in (m.start, m.end)]
+    return dense[(abs(video.times[dense, None] - edges) <= REFINED_STEPS * step).any(1)]
