@@ -1,0 +1,122 @@
+"""Files and stand-ins that many tests use."""
+
+import json
+import os
+import random
+import shutil
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import torch
+
+from minitime.files import safetensors
+
+ROOT = Path(__file__).parents[1]
+DEMO = ROOT / "docs/demo.mp4"
+RECORDED = ROOT / "tests/recorded"
+CPU = torch.device("cpu")
+COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
+
+
+def reference_data(name):
+    """A file of the reference material, which is not part of the project; without it the test is skipped."""
+    path = Path(os.environ.get("MINITIME_REFERENCE", ROOT.parent / "shared")) / "data" / name
+    if not path.exists():
+        pytest.skip(f"no reference data at {path}")
+    return path
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    """The largest error, relative to the largest value."""
+    assert actual.shape == expected.shape
+    assert (actual - expected).abs().max() <= tolerance * expected.abs().max()
+
+
+def recorded(family):
+    return safetensors.read(RECORDED / family / "expected.safetensors")[0]
+
+
+def edited_copy(family, folder, tensors=None, config=None):
+    """A copy of a tiny checkpoint, after functions that change its tensors and its config in place."""
+    shutil.copytree(RECORDED / family, folder)
+    if tensors:
+        tensors(weights := safetensors.read(RECORDED / family / "model.safetensors")[0])
+        safetensors.write(folder / "model.safetensors", weights)
+    if config:
+        config(settings := json.loads((folder / "config.json").read_text()))
+        (folder / "config.json").write_text(json.dumps(settings))
+    return folder
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def write_video(path, pictures, fps=10, times=None, codec="libx264", options=None, muxer=None, prepare=None):
+    with av.open(f"file:{path}", "w", options=muxer or {}) as out:
+        height, width = pictures[0].shape[:2]
+        stream = out.add_stream(codec, rate=fps, width=width, height=height, options=options or {"g": "20"})
+        if times is not None:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if prepare:
+            prepare(stream)
+        for number, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            if times is not None:
+                frame.pts, frame.time_base = round(times[number] * 1000), Fraction(1, 1000)
+            out.mux(stream.encode(frame))
+        out.mux(stream.encode())
+    return path
+
+
+def numbered(count):
+    """Pictures that show their own number, as ten black or white bars."""
+    bits = (np.arange(count)[:, None] >> np.arange(10) & 1).astype(np.uint8) * 255
+    return [np.tile(row.repeat(16)[None, :, None], (32, 1, 3)) for row in bits]
+
+
+def number_of(frame):
+    return sum(int(frame[0, 16, 16 * bit + 8] > 127) << bit for bit in range(10))
+
+
+def colour_video(path, scenes, fps=4, **options):
+    """`scenes` are (colour, seconds)."""
+    pictures = [np.full((32, 48, 3), COLOURS[name], np.uint8) for name, length in scenes for _ in range(length * fps)]
+    return write_video(path, pictures, fps, **options)
+
+
+class ColourModel:
+    """Stands in for SigLIP: a text that is a colour's name matches frames of that colour, by 15 logits."""
+
+    device, fingerprint, weights = CPU, "colours", "colours"
+
+    def __init__(self):
+        self.frames_seen = 0
+
+    def resize(self, frame):
+        return frame
+
+    def embed_frames(self, frames):
+        self.frames_seen += len(frames)
+        colours = torch.nn.functional.normalize(frames.float().mean((2, 3)))
+        return torch.nn.functional.pad(colours, (0, 1))
+
+    def embed_texts(self, texts):
+        return torch.tensor([[0.15 * (text == name) for name in COLOURS] + [0.99] for text in texts])
+
+
+def random_texts(seed, count):
+    """Text with CJK, emoji, accents, odd spaces, numbers, contractions and markup."""
+    pieces = [
+        *"the A person walks Timestamp seconds naïve cafe\u0301 İß ſ 's 'S 'ſ 'll 'RE _x <b> </td> <0x41>".split(),
+        *"猫 視頻定位 ひらがな 한국어 مرحبا привет हिन्दी ไทย 😀 👩‍👩‍👧 🇫🇷 ❤️ 𝔘 ▁ ▁▁ \U0010fffd".split(),
+        *"0 7 2024 3.14 ² ½ Ⅷ ٣ . , ... ?! - \\ $ \x00 \x7f".split(),
+        *[" "] * 12, "  ", "   ", "\t", "\n", "\n\n", "\r\n", "\x0b", "\x1c", "\x85", "\xa0", "\u2003", "\u200b",
+        "\u2028", "\u3000", "\u180e", "\ufeff",
+    ]  # fmt: skip
+    rng = random.Random(seed)
+    return ["".join(rng.choices(pieces, k=rng.randint(0, 25))) for _ in range(count)]
