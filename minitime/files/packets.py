@@ -53,7 +53,7 @@ class PacketTable:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.incomplete = False  # the file ends before its header says that it does
-        rows, reach = array("q"), {}
+        rows, reach = array("q"), dict[int, int]()
         container, stream = open_video(path)
         with container:
             try:

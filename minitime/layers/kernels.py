@@ -16,7 +16,7 @@ class PackedLinear(nn.Module):
         super().__init__()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, 256)  # for about this many rows
         self.bias = layer.bias
-        self.after = ("gelu", [], gelu.approximate) if gelu else ("none", [], "")
+        self.after: tuple[str, list, str] = ("gelu", [], gelu.approximate) if gelu else ("none", [], "")
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, *self.after)

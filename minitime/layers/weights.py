@@ -21,7 +21,7 @@ def stored_names(name: str, renames: Renames) -> list[str]:
 
 def stored_shapes(model: nn.Module, renames: Renames) -> dict[str, tuple[int, ...]]:
     """The names and shapes that a checkpoint of `model` has."""
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     for name, tensor in model.state_dict().items():
         parts = stored_names(name, renames)
         shapes |= dict.fromkeys(parts, (len(tensor) // len(parts), *tensor.shape[1:]))
