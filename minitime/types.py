@@ -3,11 +3,19 @@
 from dataclasses import dataclass
 
 Window = tuple[float, float]  # start, end
+Grid = tuple[int, int]  # rows and columns of tokens
 MAX_MOMENTS = 10  # that a model gives for one query
+NOT_FINITE = "the model gave values that are not finite; use dtype float32, or check its weights"
 
 
 class InputError(Exception):
-    """A mistake that the user can mend. The message names the file, the cause and the fix."""
+    """A mistake that the user can mend. The message names the file, the cause and the fix.
+
+    Where a whole data set is checked at once, each of `args` is one problem.
+    """
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.args))
 
 
 @dataclass(frozen=True)

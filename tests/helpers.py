@@ -12,13 +12,20 @@ import numpy as np
 import pytest
 import torch
 
+from minitime.backbones.backbone import Backbone
 from minitime.files import safetensors
+from minitime.files.hub import Source
+from minitime.layers.attention import Visibility
+from minitime.layers.decoder import Decoder, DecoderConfig
+from minitime.layers.generation import Prefix, greedy
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "docs/demo.mp4"
 RECORDED = ROOT / "tests/recorded"
 CPU = torch.device("cpu")
 COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
+CHAT_FAMILIES = ["qwen2_vl", "smolvlm"]
+QUESTION = "What is in the last picture?"
 
 
 def reference_data(name):
@@ -37,6 +44,45 @@ def assert_close(actual, expected, tolerance=1e-4):
 
 def recorded(family):
     return safetensors.read(RECORDED / family / "expected.safetensors")[0]
+
+
+def backbone(folder, adapter=None, dtype=torch.float32):
+    """`folder` may be the name of a recorded family."""
+    return Backbone(Source(RECORDED / folder), CPU, dtype, adapter and Source(RECORDED / adapter))
+
+
+@torch.no_grad()
+def chat_outputs(model, expected):
+    """Our last logits and greedy tokens for the conversation that `tests.oracles` put to transformers."""
+    content, vision = [], model.vision
+    for video in (expected["video0"], expected["video1"]):
+        grid = video.shape[2] // vision.cell, video.shape[3] // vision.cell
+        tokens = torch.stack([vision.encode(step, grid) for step in video.split(vision.frames)])
+        content += ["see: ", *model.chat.picture(tokens)]
+    opening, question = model.chat.opening(content), model.chat.question(QUESTION)
+    embeddings, positions = model.embed(opening + question)
+    logits = model.decoder.logits(model.decoder(embeddings, positions, Visibility(len(embeddings)))[-16:])
+    prefix = Prefix(model.decoder, *model.embed(opening))
+    return logits, greedy(prefix, [question], model.chat.stop, len(expected["greedy"]))[0][0]
+
+
+def random_decoder(rng):
+    """A decoder of a random shape, with or without M-RoPE."""
+    torch.manual_seed(rng.getrandbits(32))
+    groups, axes = rng.randint(1, 3), rng.choice([(0, 0), (0, 0, 1, 2)])
+    heads = groups * rng.randint(1, 3)
+    config = DecoderConfig(
+        11, 12, 2, 20, heads, groups, 2 * len(axes), 1e-6, 999, 50.0, axes, rng.random() < 0.5, False
+    )
+    decoder = Decoder(config).eval()
+    torch.nn.init.normal_(decoder.embed_tokens.weight)
+    return decoder
+
+
+def random_prefix(rng):
+    """Embeddings and positions. As under M-RoPE, positions repeat."""
+    length = rng.randint(1, 150)
+    return torch.randn(length, 12), torch.randint(length // 2 + 1, (3, length))
 
 
 def edited_copy(family, folder, tensors=None, config=None):
@@ -87,6 +133,18 @@ def colour_video(path, scenes, fps=4, **options):
     """`scenes` are (colour, seconds)."""
     pictures = [np.full((32, 48, 3), COLOURS[name], np.uint8) for name, length in scenes for _ in range(length * fps)]
     return write_video(path, pictures, fps, **options)
+
+
+def colour_dataset(folder, name, videos, longest=3):
+    """Annotations, beside their videos, in which each colour shows once, for 2 to `longest` seconds."""
+    rng, rows = random.Random(name), []
+    for number in range(videos):
+        scenes, at = [(colour, rng.randint(2, longest)) for colour in rng.sample(list(COLOURS), 3)], 0
+        colour_video(folder / f"{name}{number}.mp4", scenes)
+        for colour, seconds in scenes:
+            window = [at, at := at + seconds]
+            rows.append({"qid": len(rows), "query": colour, "vid": f"{name}{number}", "relevant_windows": [window]})
+    return write_lines(folder / f"{name}.jsonl", rows)
 
 
 class ColourModel:

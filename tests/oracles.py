@@ -6,13 +6,14 @@
 import json
 import shutil
 
+import peft
 import tokenizers
 import torch
 import transformers
 from safetensors.torch import save_file
 from tokenizers import decoders, normalizers, pre_tokenizers
 
-from tests.helpers import RECORDED, ROOT, random_texts
+from tests.helpers import QUESTION, RECORDED, ROOT, random_texts
 
 SIGLIP_TEXTS = ["a man is talking", "猫 😀 on a sofa"]
 
@@ -72,7 +73,110 @@ def record_siglip(folder):
     save_file({"frames": frames, "images": out.image_embeds, "texts": out.text_embeds}, folder / "expected.safetensors")
 
 
+QWEN_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # noqa: E501
+)
+DECODER = {
+    "vocab_size": 384, "hidden_size": 32, "intermediate_size": 40, "num_hidden_layers": 2, "num_attention_heads": 4,
+    "num_key_value_heads": 2, "bos_token_id": None, "eos_token_id": None, "pad_token_id": None,
+}  # fmt: skip
+
+
+def tiny_qwen2_vl(folder, tied=False, old_names=True):
+    split = pre_tokenizers.Split(tokenizers.Regex(QWEN_WORDS), "isolated")
+    cutter = pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)])
+    control = ["<|im_start|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>", "<|video_pad|>"]
+    tokenizer = train_tokenizer(folder, control, False, normalizers.NFC(), cutter)
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+    config = transformers.Qwen2VLConfig(
+        text_config=DECODER | {"rope_parameters": rope},
+        vision_config={"depth": 2, "embed_dim": 16, "hidden_size": 32, "num_heads": 2, "patch_size": 2},
+        video_token_id=tokenizer.token_to_id("<|video_pad|>"),
+        tie_word_embeddings=tied,
+    )
+    model = randomise(transformers.Qwen2VLForConditionalGeneration(config))
+    model.save_pretrained(folder, save_original_format=old_names)
+    transformers.Qwen2VLImageProcessor(patch_size=2).save_pretrained(folder)
+    return model
+
+
+def qwen2_vl_inputs(folder, text, videos):
+    """`text` has one <|video_pad|> for each of the `videos`, which are uint8 (T, 3, H, W)."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    pixels = transformers.Qwen2VLVideoProcessor(patch_size=2, do_resize=False)(videos=videos, return_tensors="pt")
+    pads = ["<|video_pad|>" * int(grid.prod() // 4) for grid in pixels["video_grid_thw"]]
+    text = "".join(part + pad for part, pad in zip(text.split("<|video_pad|>"), [*pads, ""], strict=True))
+    ids = torch.tensor([tokenizer.encode(text).ids])
+    return {"input_ids": ids, "mm_token_type_ids": 2 * (ids == tokenizer.token_to_id("<|video_pad|>")), **pixels}
+
+
+def qwen2_vl_example(folder):
+    """Two blocks of different shapes; the first is longer than it is wide, so time sets its largest position."""
+    videos = [random_frames(8, 8, 12), random_frames(2, 16, 8)]
+    text = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
+    text += "see: <|vision_start|><|video_pad|><|vision_end|>" * 2 + "<|im_end|>\n"
+    return videos, qwen2_vl_inputs(
+        folder, f"{text}<|im_start|>user\n{QUESTION}<|im_end|>\n<|im_start|>assistant\n", videos
+    )
+
+
+def tiny_smolvlm(folder):
+    cutter = pre_tokenizers.Sequence([pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)])
+    control = ["<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>", "<image>"]
+    tokenizer = train_tokenizer(folder, control, False, None, cutter)
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.SmolVLMConfig(
+        text_config=DECODER | {"model_type": "llama", "max_position_embeddings": 8192},
+        vision_config=sizes | {"image_size": 16, "patch_size": 2},
+        image_token_id=tokenizer.token_to_id("<image>"),
+        pad_token_id=None,
+        tie_word_embeddings=False,
+    )
+    model = randomise(transformers.SmolVLMForConditionalGeneration(config))
+    model.save_pretrained(folder)
+    transformers.SmolVLMImageProcessor().save_pretrained(folder)
+    return model
+
+
+def smolvlm_example(folder, frames=None, tokens=16):
+    frames = random_frames(2, 16, 16) if frames is None else frames
+    picture = f"see: <fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
+    text = f"<|im_start|>User: {picture * 2}<end_of_utterance>\nUser: {QUESTION}<end_of_utterance>\nAssistant:"
+    ids = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids
+    return list(frames[:, None]), {"input_ids": torch.tensor([ids]), "pixel_values": frames[None] / 127.5 - 1}
+
+
+@torch.no_grad()
+def outputs(model, videos, inputs, steps=12):
+    """What `tests.helpers.chat_outputs` must match."""
+    ids = model.generate(**inputs, max_new_tokens=steps, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+    logits = model(**inputs).logits[0, -16:]
+    return {f"video{n}": video.clone() for n, video in enumerate(videos)} | {"logits": logits, "greedy": ids}
+
+
+def with_lora(model, targets, **options):
+    torch.manual_seed(1)
+    config = peft.LoraConfig(target_modules=targets, init_lora_weights=False, **{"r": 3, "lora_alpha": 5} | options)
+    return peft.get_peft_model(model, config).eval()
+
+
+def record_chat(folder, make, example, targets):
+    model = make(folder)
+    videos, inputs = example(folder)
+    expected = outputs(model, videos, inputs)
+    (adapted := with_lora(model, targets)).save_pretrained(folder / "adapter")
+    for extra in ("generation_config.json", "adapter/README.md"):
+        (folder / extra).unlink()
+    save_file(expected | {"adapted": outputs(adapted, videos, inputs)["logits"]}, folder / "expected.safetensors")
+
+
+RECORDERS = {
+    "siglip": record_siglip,
+    "qwen2_vl": lambda folder: record_chat(folder, tiny_qwen2_vl, qwen2_vl_example, ["q_proj", "v_proj", "down_proj"]),
+    "smolvlm": lambda folder: record_chat(folder, tiny_smolvlm, smolvlm_example, ["q_proj", "v_proj", "up_proj"]),
+}
+
 if __name__ == "__main__":
-    for family, record in {"siglip": record_siglip}.items():
+    for family, record in RECORDERS.items():
         shutil.rmtree(RECORDED / family, ignore_errors=True)
         record(RECORDED / family)

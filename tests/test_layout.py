@@ -13,14 +13,15 @@ from tests.helpers import ROOT
 LAYERS = [  # a module imports only from its own package and from later lines
     ["cli"],
     ["__init__"],
-    ["evaluation"],
+    ["loading", "evaluation"],
     ["unitime"],
-    ["similarity"],
+    ["similarity", "training"],
     ["grounder", "embeddings", "peaks", "sampling"],
     ["backbones"],
     ["layers"],
     ["files"],
-    ["metrics", "device", "queries"],
+    ["metrics", "device", "queries", "processes", "schedule"],
+    ["fields", "presets"],
     ["types"],
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from minitime.files.hub import Source
+from minitime.layers.decoder import DecoderConfig
 from minitime.types import InputError
 
 
@@ -30,3 +31,32 @@ def building(source: Source) -> Iterator[None]:
     except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise InputError(f"{source.name}: unsupported config ({cause}); use the model's original files") from error
+
+
+def decoder_config(config: dict[str, Any], qkv_bias: bool, has_head: bool) -> DecoderConfig:
+    """The language model's sizes, wherever this version of transformers put them."""
+    text = config | (config.get("text_config") or {})
+    rope = text | (text.get("rope_scaling") or {}) | (text.get("rope_parameters") or {})
+    require(text, hidden_act="silu", use_sliding_window=False, rope_interleaved=False)
+    if (kind := rope.get("rope_type") or rope.get("type")) not in (None, "default", "mrope"):
+        raise ValueError(f"RoPE scaling of type {kind!r} is not supported")
+    heads = text["num_attention_heads"]
+    head_width = text.get("head_dim") or text["hidden_size"] // heads
+    sections = rope.get("mrope_section") or [head_width // 2]  # a re-saved config calls M-RoPE "default"
+    if sum(sections) != head_width // 2 or len(sections) > 3:
+        raise ValueError(f"mrope_section {sections} does not fit heads of width {head_width}")
+    return DecoderConfig(
+        vocabulary=text["vocab_size"],
+        width=text["hidden_size"],
+        depth=text["num_hidden_layers"],
+        hidden=text["intermediate_size"],
+        heads=heads,
+        kv_heads=text.get("num_key_value_heads") or heads,
+        head_width=head_width,
+        eps=text["rms_norm_eps"],
+        context=text["max_position_embeddings"],
+        theta=rope["rope_theta"],
+        axes=tuple(axis for axis, pairs in enumerate(sections) for _ in range(pairs)),
+        qkv_bias=qkv_bias,
+        tied=not has_head and bool(config.get("tie_word_embeddings") or text.get("tie_word_embeddings")),
+    )

@@ -26,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print("error:", *str(error).splitlines(), file=sys.stderr)
+        for problem in error.args if isinstance(error, InputError) else [error]:
+            print("error:", *str(problem).splitlines(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("stopped; run the same command again to go on", file=sys.stderr)

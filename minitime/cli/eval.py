@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from minitime.cli.options import add_model_arguments, load_model
+from minitime.cli.options import add_model_arguments, all_processes, is_first_process, load_model
 from minitime.evaluation.report import report
 from minitime.files.annotations import Annotation, VideoFolder, read_annotations
 from minitime.files.cache import fingerprint
@@ -32,13 +32,17 @@ def run(args: Namespace) -> None:
         rows = parse_predictions(read_text(path), path)
     else:
         videos = VideoFolder(args.videos)
-        model = load_model(args)
-        path = args.out or default_out(model.fingerprint, annotations, args.videos)
-        print(f"predictions: {path}", file=sys.stderr)
 
         from minitime.evaluation.runner import predict
 
-        rows = predict(model, annotations, videos, path)
+        with all_processes():
+            model = load_model(args)
+            path = args.out or default_out(model.fingerprint, annotations, args.videos)
+            if is_first_process():
+                print(f"predictions: {path}", file=sys.stderr)
+            rows = predict(model, annotations, videos, path)
+    if not is_first_process():
+        return
     scores = report(annotations, rows, path)
     lines = (f"{name:<16}{value:>8{'.2f' if isinstance(value, float) else ''}}" for name, value in scores.items())
     print(json.dumps(scores) if args.json else "\n".join(lines))

@@ -24,7 +24,8 @@ def run(args: Namespace) -> None:
     clean_queries(args.queries)
     if args.top < 1:
         raise InputError(f"--top is {args.top}; ask for at least one moment")
-    if not Path(args.model).is_dir():  # a wrong file should not have to wait for a download
+    local = any(Path(name).is_dir() for name in (args.model, args.adapter) if name)
+    if not local:  # a wrong file should not have to wait for a download
         open_video(Path(args.video).expanduser())[0].close()
     model = load_model(args)
 

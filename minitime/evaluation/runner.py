@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from minitime.files.annotations import Annotation, VideoFolder
+from minitime import processes
+from minitime.files.annotations import Annotation, VideoFolder, qid_key
 from minitime.files.cache import digest
 from minitime.files.disk import atomic_write, read_text
 from minitime.files.predictions import Row, parse_predictions, to_line, to_row
@@ -16,24 +17,31 @@ from minitime.types import InputError, Result
 
 
 def predict(model: Grounder, annotations: list[Annotation], videos: VideoFolder, out: Path) -> dict[str, Row]:
-    """A row for every annotation. Those that `out` holds already are kept, unless they failed or are stale."""
-    rows = earlier_rows(out, model, annotations)
+    """A row for every annotation. Under torchrun each process takes a video in turn, and the first one writes."""
+    rows = processes.once(lambda: resume(out, model, annotations, videos))
     todo: dict[str, list[Annotation]] = {}
     for annotation in annotations:
-        row = rows.get(annotation.key)
-        if row is None or "error" in row or is_stale(row, videos):
-            rows.pop(annotation.key, None)
+        if annotation.key not in rows:
             todo.setdefault(annotation.vid, []).append(annotation)
+    groups = list(todo.values())
+    with tqdm(total=len(annotations), initial=len(rows), unit="query", disable=processes.quiet()) as bar:
+        for first in range(0, len(groups), processes.count()):
+            own = processes.share(groups[first : first + processes.count()])
+            new = processes.gather([row for group in own for row in predict_video(model, group, videos)])
+            rows |= {qid_key(row["qid"]): row for row in new}
+            if processes.number() == 0:
+                with out.open("ab") as file:
+                    file.writelines(map(to_line, new))
+            bar.update(len(new))
+    return rows
+
+
+def resume(out: Path, model: Grounder, annotations: list[Annotation], videos: VideoFolder) -> dict[str, Row]:
+    """The rows that `out` holds already, less those that failed or are stale."""
+    earlier = earlier_rows(out, model, annotations)
+    rows = {key: row for key, row in earlier.items() if "error" not in row and not is_stale(row, videos)}
     with atomic_write(out) as kept:
         kept.writelines(map(to_line, rows.values()))
-
-    with out.open("ab") as file, tqdm(total=len(annotations), initial=len(rows), unit="query", disable=None) as bar:
-        for group in todo.values():
-            for annotation, row in zip(group, predict_video(model, group, videos)):
-                rows[annotation.key] = row
-                file.write(to_line(row))
-                file.flush()
-                bar.update()
     return rows
 
 

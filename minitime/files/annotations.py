@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minitime.files.disk import json_lines, read_text
+from minitime.files.disk import lines, parse_object, read_text
 from minitime.types import InputError, Window
 
 VIDEO_SUFFIXES = {
@@ -54,20 +54,30 @@ def numbers(values: object, form: str, where: str) -> list[float]:
     return [float(value) for value in values]
 
 
-def read_annotations(path: Path) -> list[Annotation]:
+def parse_annotation(row: dict[str, Any], where: str) -> Annotation:
+    windows = [numbers(window, "[start, end]", where) for window in field(row, "relevant_windows", (list,), where)]
+    return Annotation(
+        qid=field(row, "qid", (int, str), where),
+        query=field(row, "query", (str,), where),
+        vid=str(field(row, "vid", (str, int), where)).strip(),
+        windows=[(start, end) for start, end in windows],
+    )
+
+
+def read_annotations(path: Path, problems: list[str] | None = None) -> list[Annotation]:
+    """A bad row is an error, unless there is a list of `problems` to add it to."""
     annotations: dict[str, Annotation] = {}
-    for where, row in json_lines(read_text(path), path):
-        windows = [numbers(window, "[start, end]", where) for window in field(row, "relevant_windows", (list,), where)]
-        annotation = Annotation(
-            qid=field(row, "qid", (int, str), where),
-            query=field(row, "query", (str,), where),
-            vid=str(field(row, "vid", (str, int), where)).strip(),
-            windows=[(start, end) for start, end in windows],
-        )
-        if annotations.setdefault(annotation.key, annotation) is not annotation:
-            raise InputError(f"{where}: qid {annotation.qid!r} is used twice; give each query its own")
-    if not annotations:
+    if not (text := read_text(path)).strip():
         raise InputError(f"{path}: holds no annotations; write one JSON object to a line")
+    for where, line in lines(text, path):
+        try:
+            annotation = parse_annotation(parse_object(line, where), where)
+            if annotations.setdefault(annotation.key, annotation) is not annotation:
+                raise InputError(f"{where}: qid {annotation.qid!r} is used twice; give each query its own")
+        except InputError as error:
+            if problems is None:
+                raise
+            problems.append(str(error))
     return list(annotations.values())
 
 

@@ -44,11 +44,11 @@ def read_json(path: Path) -> dict[str, Any]:
     return parse_object(read_text(path), str(path))
 
 
-def json_lines(text: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each row of a JSON Lines file, after its place for use in messages."""
+def lines(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after its place for use in messages."""
     for number, line in enumerate(text.split("\n"), 1):  # splitlines() would also split inside strings
         if line.strip():
-            yield (where := f"{path}, line {number}"), parse_object(line, where)
+            yield f"{path}, line {number}", line
 
 
 @contextmanager
@@ -64,3 +64,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(value, indent=2).encode() + b"\n")

@@ -8,13 +8,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 from minitime.files.cache import Cache, fingerprint
-from minitime.types import InputError
+from minitime.types import NOT_FINITE, InputError
 
 Item = TypeVar("Item", bound=Hashable)
 
 
 def features(
-    cache: Cache,
+    cache: Cache | None,
     items: Sequence[Item],
     compute: Callable[[list[Item]], Iterable[Tensor]],
     dtype: torch.dtype,
@@ -22,12 +22,13 @@ def features(
 ) -> Tensor:
     """A flat row for each item, (len(items), size), on the CPU. `compute` gets the missing items, in order."""
     names = {item: fingerprint(item) for item in items}
-    stored = cache.get(names.values())
+    stored = cache.get(names.values()) if cache else {}
     if missing := [item for item, name in names.items() if name not in stored]:
         rows = tqdm(compute(missing), "encoding", len(missing), leave=False, unit=unit, disable=None)
         for item, row in zip(missing, rows, strict=True):
             if not row.isfinite().all():
-                raise InputError("the model gave values that are not finite; use dtype float32, or check its weights")
+                raise InputError(NOT_FINITE)
             stored[names[item]] = row.to("cpu", dtype).flatten().view(torch.uint8).numpy().tobytes()
-            cache.put({names[item]: stored[names[item]]})
+            if cache:
+                cache.put({names[item]: stored[names[item]]})
     return torch.frombuffer(bytearray().join(stored[names[item]] for item in items), dtype=dtype).view(len(items), -1)

@@ -58,6 +58,10 @@ class Source:
                 return self.folders[0] / name
         raise MissingFile(f"{self.name}: has no {' or '.join(names)}; check the name and that the model is complete")
 
+    def has(self, name: str) -> bool:
+        """Whether the file is on this machine."""
+        return any((folder / name).is_file() for folder in self.folders)
+
     def json(self, name: str) -> dict[str, Any]:
         return read_json(self.file(name))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from minitime.files.annotations import Annotation, field, numbers, qid_key
-from minitime.files.disk import json_lines
+from minitime.files.disk import lines, parse_object
 from minitime.types import InputError, Moment, Result
 
 FORMAT = 1
@@ -37,7 +37,8 @@ def to_result(row: Row) -> Result | None:
 def parse_predictions(text: str, path: Path) -> dict[str, Row]:
     """Checked rows by the key of their qid."""
     rows: dict[str, Row] = {}
-    for where, row in json_lines(text, path):
+    for where, line in lines(text, path):
+        row = parse_object(line, where)
         if "format" in row and field(row, "format", (int,), where) > FORMAT:
             raise InputError(f"{where}: has format {row['format']}, from a newer minitime; upgrade to read it")
         for window in field(row, "pred_relevant_windows", (list,), where):

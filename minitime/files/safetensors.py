@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from minitime.files.disk import atomic_write, read_json
+from minitime.files.disk import atomic_write, read_json, write_json
 from minitime.files.hub import Source
 from minitime.types import InputError
 
@@ -107,5 +107,4 @@ def write_model(folder: Path, tensors: Mapping[str, Tensor], shard_bytes: int = 
         write(path := folder / f"model-{number:05d}-of-{len(shards):05d}.safetensors", shard)
         places |= dict.fromkeys(shard, path.name)
     index = {"metadata": {"total_size": sum(tensor.nbytes for tensor in tensors.values())}, "weight_map": places}
-    with atomic_write(folder / INDEX) as file:  # last, so that a model with an index is whole
-        file.write(json.dumps(index, indent=2).encode())
+    write_json(folder / INDEX, index)  # last, so that a model with an index is whole

@@ -8,6 +8,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -63,6 +64,13 @@ class Video:
     @cached_property
     def digest(self) -> str:
         return digest(self.path)
+
+    @cached_property
+    def fps(self) -> float:
+        """The mean frame rate, as the nearest rate of the usual kind, such as 30000/1001."""
+        span = self.times[-1] - self.start
+        rate = (len(self.times) - 1) / span if span else 1 / (self.duration - self.start)
+        return float(Fraction(rate).limit_denominator(1001) or rate)
 
     def index_at(self, times: ArrayLike) -> NDArray[np.intp]:
         """The indices of the frames that are on screen at `times`."""

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from minitime.layers.kernels import attention
+from minitime.layers.rope import Rotation, rotate
 from minitime.layers.weights import embedding
 
 
@@ -51,10 +52,12 @@ class Block(nn.Module):
         self.norm2 = nn.LayerNorm(config.width, config.eps)
         self.mlp = mlp(config)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """(B, L, D) to (B, L, D)."""
+    def forward(self, x: Tensor, rotation: Rotation | None = None) -> Tensor:
+        """(B, L, D) to (B, L, D). Towers that take any size of image give their positions as a rotation."""
         q, k, v = rearrange(self.qkv(self.norm1(x)), "b l (three n e) -> three b n l e", three=3, n=self.heads)
-        x = x + self.out(rearrange(F.scaled_dot_product_attention(q, k, v), "b n l e -> b l (n e)"))
+        if rotation:
+            q, k = rotate(q, rotation), rotate(k, rotation)
+        x = x + self.out(rearrange(attention(q, k, v), "b n l e -> b l (n e)"))
         return x + self.mlp(self.norm2(x))
 
 

@@ -4,9 +4,46 @@ import platform
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
+from einops import rearrange, repeat
 from torch import Tensor, nn
 
 from minitime.device import has_native_bfloat16
+
+BLOCK = 128  # queries whose scores stay in a CPU's cache together
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+    """softmax(q k / sqrt(E)) v for q (B, N, L, E) and k, v (B, G, S, E). `mask` is (L, S); `causal` needs L = S."""
+    if q.is_cpu and q.dtype == torch.bfloat16 and q.shape[2] >= BLOCK // 4 and has_native_bfloat16(q.device):
+        return blocked_attention(q, k, v, mask, causal)
+    groups = k.shape[1]  # as a batch: not every fused kernel knows grouped heads
+    q = rearrange(q, "b (g r) l e -> (b g) r l e", g=groups)
+    k, v = (repeat(x, "b g s e -> (b g) r s e", r=q.shape[1]) for x in (k, v))
+    out = F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
+    return rearrange(out, "(b g) r l e -> b (g r) l e", g=groups)
+
+
+def blocked_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    """The same in plain matrix products, which on a CPU in bfloat16 are faster than torch's fused kernel."""
+    groups, length = k.shape[1], q.shape[2]
+    q = rearrange(q * q.shape[3] ** -0.5, "b (g r) l e -> (b g) l r e", g=groups)
+    k = k - k.detach().mean(2, keepdim=True)  # the softmax ignores this shift, and small scores round less
+    k, v = k.flatten(0, 1).contiguous(), v.flatten(0, 1).contiguous()
+    future = torch.full((BLOCK, BLOCK), -torch.inf, dtype=q.dtype).triu(1)[:, None]
+    bias = None if mask is None else torch.where(mask, 0, -torch.inf).to(q.dtype)[:, None]
+    parts = []
+    for first, rows in zip(range(0, length, BLOCK), q.split(BLOCK, 1)):
+        count = rows.shape[1]
+        keys, values = (k[:, : first + count], v[:, : first + count]) if causal else (k, v)
+        scores = rows.flatten(1, 2) @ keys.mT
+        by_row = scores.detach().unflatten(1, (count, -1))  # adding a constant leaves the gradient as it is
+        if causal:
+            by_row[..., first:] += future[:count, :, :count]
+        elif bias is not None:
+            by_row += bias[first : first + count]
+        parts.append(scores.softmax(-1) @ values)
+    return rearrange(torch.cat(parts, 1), "(b g) (l r) e -> b (g r) l e", g=groups, l=length)
 
 
 class PackedLinear(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def resize(frame: Tensor, size: tuple[int, int], mode: str) -> Tensor:
-    """A uint8 frame (3, H, W) at another (height, width), antialiased, as image libraries do it."""
+    """A frame (3, H, W) at another (height, width), antialiased, as image libraries do it."""
     return F.interpolate(frame[None], size, mode=mode, antialias=True)[0]
 
 

@@ -1,10 +1,11 @@
 import pytest
 import torch
 
-from minitime import PRESETS, InputError
+from minitime import InputError
 from minitime.backbones.siglip import Siglip
 from minitime.files.hub import Source
 from minitime.files.video import Video
+from minitime.presets import PRESETS
 from tests.helpers import CPU, DEMO, RECORDED, assert_close, edited_copy, recorded
 
 BIAS = "vision_model.encoder.layers.1.self_attn.k_proj.bias"
@@ -54,7 +55,7 @@ def test_the_fingerprint_follows_weights_and_precision(tmp_path):
 def test_real_weights_against_transformers():
     import transformers
 
-    source, texts = Source(PRESETS["siglip2"]), ["a cat", "une fusée 🚀 prête au décollage, 火箭"]
+    source, texts = Source(PRESETS["siglip2"][0]), ["a cat", "une fusée 🚀 prête au décollage, 火箭"]
     ours, frames = Siglip(source, CPU, torch.float32), list(Video(DEMO).frames([1, 10]))
     folder = source.file("config.json").parent
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(ours.tokenizer_path), pad_token="<pad>")

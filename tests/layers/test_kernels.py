@@ -1,8 +1,10 @@
+import random
+
 import pytest
 import torch
 
 from minitime.layers.encoder import ACTIVATIONS, Block, EncoderConfig
-from minitime.layers.kernels import prepack
+from minitime.layers.kernels import attention, blocked_attention, prepack
 from tests.helpers import assert_close
 
 
@@ -14,3 +16,34 @@ def test_prepacked_equals_plain(activation):
     plain = block(x)
     prepack(block)
     assert_close(block(x), plain, 2e-6)
+
+
+@pytest.mark.parametrize("kernel", [attention, blocked_attention])
+@pytest.mark.parametrize("kind", ["all", "causal", "mask"])
+@pytest.mark.parametrize("seed", range(3))
+def test_attention_equals_its_formula_with_gradients(kernel, kind, seed):
+    torch.manual_seed(seed)
+    rng = random.Random(seed)
+    batch, groups, share, length = rng.randint(1, 2), rng.randint(1, 3), rng.randint(1, 3), rng.randint(100, 300)
+    keys = length if kind == "causal" else rng.randint(1, 300)
+    q = torch.randn(batch, groups * share, length, 6, requires_grad=True)
+    k, v = (torch.randn(batch, groups, keys, 6, requires_grad=True) for _ in "kv")
+    visible = torch.rand(length, keys) < (0.5 if kind == "mask" else 2)
+    visible[:, 0] = True
+    scores = q @ k.repeat_interleave(share, 1).mT / 6**0.5
+    weights = scores.masked_fill(~(visible.tril() if kind == "causal" else visible), -torch.inf).softmax(-1)
+    plain, fast = (
+        weights @ v.repeat_interleave(share, 1),
+        kernel(q, k, v, visible if kind == "mask" else None, kind == "causal"),
+    )
+    assert_close(fast, plain, 1e-5)
+    for ours, theirs in zip(*(torch.autograd.grad(out.square().sum(), (q, k, v)) for out in (fast, plain))):
+        assert_close(ours, theirs, 1e-4)
+
+
+def test_keys_with_a_large_bias_survive_bfloat16():
+    torch.manual_seed(0)
+    q, k, v = torch.randn(3, 1, 2, 200, 16).bfloat16()
+    k[..., 0], q[..., 0] = 256, 8  # as in Qwen2's first layer: every score is about 500
+    exact = attention(q.float(), k.float(), v.float(), causal=True)
+    assert_close(blocked_attention(q, k, v, None, True).float(), exact, 0.02)

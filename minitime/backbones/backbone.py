@@ -1,0 +1,95 @@
+"""A chat model that sees: a family's vision encoder in front of the shared decoder."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from minitime.backbones import qwen2_vl, smolvlm
+from minitime.backbones.chat import Chat, Token
+from minitime.backbones.config import building, decoder_config, read_config
+from minitime.backbones.vision import VisionEncoder
+from minitime.files.cache import digest, fingerprint
+from minitime.files.hub import Source
+from minitime.files.safetensors import read_model
+from minitime.files.tokenizer import Tokenizer
+from minitime.layers import rope
+from minitime.layers.adapter import Adapter
+from minitime.layers.decoder import Decoder
+from minitime.layers.kernels import prepack
+from minitime.layers.lora import lora_layers, merge_lora
+from minitime.layers.weights import load_weights
+from minitime.types import InputError
+
+FAMILIES = {"qwen2_vl": qwen2_vl.FAMILY, "smolvlm": smolvlm.FAMILY}  # by the config's model_type
+
+
+class Network(nn.Module):
+    """The weights of a checkpoint, whose tensors have the names `stored`."""
+
+    def __init__(self, config: dict[str, Any], images: dict[str, Any], stored: Collection[str]) -> None:
+        super().__init__()
+        family = FAMILIES[config["model_type"]]
+        self.decoder = Decoder(decoder_config(config, family.qkv_bias, has_head="lm_head.weight" in stored))
+        self.vision = family.vision(config, images, self.decoder.config.width)
+
+
+class Backbone:
+    """Frozen when loaded. An adapter's layers in the decoder stay unmerged, and trainable, until `freeze`."""
+
+    def __init__(self, source: Source, device: torch.device, dtype: torch.dtype, adapter: Source | None = None) -> None:
+        self.device, self.dtype = device, dtype
+        self.name = str(source.folders[0].resolve()) if source.local else source.name  # finds it from anywhere
+        config = read_config(source)
+        if (kind := str(config.get("model_type"))) not in FAMILIES:
+            raise InputError(f"{source.name}: a model of type {kind!r} cannot do this; use {' or '.join(FAMILIES)}")
+        self.family, images = FAMILIES[kind], source.json("preprocessor_config.json")
+        with building(source), torch.device("meta"):
+            self.network = Network(config, images, ["lm_head.weight"])
+        if lora := adapter and Adapter(adapter):  # refused before the large download
+            lora.check(self.network, self.family.names(lora.tensors))
+        self.chat = Chat(self.family.template, Tokenizer(vocabulary := source.file("tokenizer.json")))
+        tensors, paths = read_model(source)
+        if "lm_head.weight" not in tensors:
+            with torch.device("meta"):
+                self.network = Network(config, images, tensors)
+        load_weights(self.network, tensors, self.family.names(tensors), source.name)
+        self.network.to(device, dtype)
+        self.decoder = self.network.decoder
+        if lora:
+            lora.apply(self.network, self.family.names(lora.tensors))
+        self.adapted_vision = bool(lora_layers(self.network.vision))
+        merge_lora(self.network.vision)
+
+        self.weights = fingerprint([digest(path) for path in paths])
+        self.change = lora and lora.fingerprint
+        base = fingerprint(self.weights, config, images, device.type, dtype)
+        self.vision_fingerprint = fingerprint(base, self.adapted_vision and self.change)
+        self.fingerprint = fingerprint(base, digest(vocabulary), self.change)
+
+    @cached_property
+    def vision(self) -> VisionEncoder:
+        prepack(self.network.vision)
+        return self.network.vision
+
+    def freeze(self) -> None:
+        """Make the decoder fast, for good."""
+        merge_lora(self.decoder)
+        prepack(self.decoder.layers)
+
+    def embed(self, tokens: Sequence[Token]) -> tuple[Tensor, Tensor]:
+        """Embeddings (L, D) and positions (3, L). Under M-RoPE text goes on from a picture's largest position."""
+        embeddings, positions, start = list[Tensor](), list[Tensor](), 0
+        run: Any
+        for is_text, run in groupby(tokens, lambda token: isinstance(token, int)):
+            for part in [self.decoder.embed(list(run))] if is_text else run:
+                embeddings.append(part.flatten(0, -2).to(self.device, self.dtype))
+                if is_text or not any(self.decoder.config.axes):
+                    positions.append(rope.text_positions(start, len(embeddings[-1])))
+                else:
+                    positions.append(rope.grid_positions(start, part.shape[:3]))
+                start = int(positions[-1].max()) + 1
+        return torch.cat(embeddings), torch.cat(positions, 1)

@@ -1,0 +1,135 @@
+"""The `unitime` recipe (sections 2.3 and 3.1): LoRA on the language model, with the vision encoder frozen."""
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from minitime import metrics, processes
+from minitime.backbones.backbone import Backbone
+from minitime.files.annotations import VideoFolder
+from minitime.files.cache import fingerprint
+from minitime.files.dataset import Labelled, read_datasets
+from minitime.files.run import Run
+from minitime.files.video import Video
+from minitime.layers.adapter import save_adapter
+from minitime.layers.lora import add_lora, lora_layers
+from minitime.schedule import Schedule
+from minitime.types import InputError
+from minitime.unitime import options as defaults
+from minitime.unitime.encoding import look_tokens
+from minitime.unitime.grammar import Answers
+from minitime.unitime.interleave import interleave, question
+from minitime.unitime.loss import Turn, packed_loss
+from minitime.unitime.model import UniTime
+from minitime.unitime.options import Options
+from minitime.unitime.samples import Sample, Samples
+from minitime.unitime.scaling import Footage
+from minitime.unitime.settings import Settings, fit
+
+Given = Mapping[str, Any]  # settings that the user chose
+HELD_OUT = 0.1, 50  # the share of the videos, and the most, to validate on when no file is given for that
+
+
+class UniTimeRecipe:
+    def __init__(
+        self,
+        backbone: Backbone,
+        data: Sequence[Labelled],
+        val: Sequence[Labelled],
+        out: Path,
+        given: Mapping[str, Given],
+    ) -> None:
+        """`given` has the user's "settings", "options" and "schedule"."""
+        self.backbone, self.dtype, self.val = backbone, backbone.dtype, val
+        native = bool(backbone.network.vision.native)
+        self.options = options = (defaults.NATIVE_OPTIONS if native else Options()).changed(given["options"])
+        present = [bool(windows) for video in data for windows in video.windows.values()]
+        if not any(present):
+            raise InputError("no training query has a window; label some events that are in the videos")
+        if options.splice and not native:
+            raise InputError("splice needs a model with one frame size, such as SmolVLM2; use shuffle")
+        absent = options.negatives > 0 or not all(present)
+        usual = Settings(absent=absent).changed(defaults.NATIVE_SETTINGS if native else {})
+        self.model = UniTime(backbone, fit(usual, given["settings"], backbone.decoder.config.context, native))
+        if options.negatives and not self.model.settings.absent:
+            raise InputError("negatives teach the answer that --no-absent forbids; add --negatives 0")
+
+        schedule = Schedule().changed(defaults.NATIVE_SCHEDULE if native else {}).changed(given["schedule"])
+        self.samples = Samples(data, self.model.scaler, options, schedule.seed)
+        epoch = math.ceil(len(self.samples.entries) / schedule.batch)
+        self.schedule = schedule.changed({"steps": max(epoch, defaults.NATIVE_STEPS * native), **given["schedule"]})
+        self.open = lru_cache(1024)(Video)
+        self.groups = [{"params": self.add_adapter()}]
+        card = {"recipe": "unitime", "base": backbone.name, "base_weights": backbone.weights}
+        labels = [[(video.vid, video.digest, video.windows) for video in part] for part in (data, val)]
+        training = asdict(options) | asdict(self.schedule) | {"data": fingerprint(labels), "adapter": backbone.change}
+        self.run = Run(out, card | {"settings": asdict(self.model.settings), "training": training})
+
+    def add_adapter(self) -> list[Tensor]:
+        """New LoRA layers, unless the backbone came with an adapter to go on from."""
+        layers, options = self.backbone.decoder.layers, self.options
+        if self.backbone.adapted_vision or len(lora_layers(self.backbone.decoder)) > len(lora_layers(layers)):
+            raise InputError("the adapter changes more than the decoder's layers; merge it into its base with peft")
+        if not lora_layers(layers):
+            targets = [f"{target.strip().removesuffix('_proj')}_proj" for target in options.targets.split(",")]
+            if unknown := set(targets) - {path.rpartition(".")[2] for path, _ in layers.named_modules()}:
+                raise InputError(f"the decoder has no layer {min(unknown)}; choose among {Options().targets}")
+            torch.manual_seed(self.schedule.seed)
+            add_lora(layers, targets, options.rank, options.alpha)
+        for layer in lora_layers(layers).values():
+            layer.dropout = options.dropout
+        return [parameter for parameter in layers.parameters() if parameter.requires_grad]
+
+    def encode(self) -> None:
+        """Fill the feature cache, each process its share. Frames that are resized for a fine look are not cached."""
+        own = processes.share([*self.samples.videos, *self.val])
+        for video in tqdm(own, "features", unit="video", disable=processes.quiet()):
+            for look, _ in self.samples.looks(video):
+                if look.coarse or self.backbone.network.vision.native:
+                    look_tokens(self.backbone, look, self.open(video.path))
+
+    def batch(self, step: int) -> list[Sample]:
+        numbers = range(step * self.schedule.batch, (step + 1) * self.schedule.batch)
+        return [self.samples.sample(number, step / self.schedule.steps) for number in numbers]
+
+    def sequence(self, sample: Sample) -> tuple[Tensor, Tensor, list[Turn]]:
+        """The video's embeddings and positions, and the tokens of each question and answer."""
+        backbone, chat, settings = self.backbone, self.backbone.chat, self.model.settings
+        tokens = look_tokens(backbone, sample.look, [self.open(path) for path in sample.paths])
+        answers = Answers(chat, sample.look, settings)
+        turns = [(question(chat, q, settings), chat.answer(answers.text(answers.target(w)))) for q, w in sample.queries]
+        return *backbone.embed(interleave(chat, sample.look, tokens, settings)), turns
+
+    def loss(self, sample: Sample) -> tuple[Tensor, int]:
+        video, positions, turns = self.sequence(sample)
+        loss = packed_loss(self.backbone.decoder.train(), video, positions, turns, self.options.recompute)
+        return loss, sum(len(answer) for _, answer in turns)
+
+    def validate(self) -> dict[str, float]:
+        self.backbone.decoder.eval()
+        pairs: list[Any] = []
+        for video in processes.share(self.val):
+            pairs += zip(self.model.ground(self.open(video.path), list(video.windows)), video.windows.values())
+        scores = metrics.score(*zip(*pairs)) if (pairs := processes.gather(pairs)) else {}
+        return {name: scores[name] for name in ("mIoU", "R1@0.5", "R1@0.7", "found_accuracy") if name in scores}
+
+    def save(self, notes: dict[str, str]) -> None:
+        save_adapter(self.run.folder, self.backbone.network, self.backbone.family.names(()), self.backbone.name, notes)
+
+
+def read_data(data: Path, val: Path | None, videos: Path) -> tuple[list[Labelled], list[Labelled]]:
+    """The videos to train on and those to validate on."""
+    training, *rest = read_datasets([data, val] if val else [data], VideoFolder(videos), Footage.of)
+    if rest:
+        return training, rest[0]
+    count = min(int(HELD_OUT[0] * len(training)), HELD_OUT[1])
+    held = {video.vid for video in random.Random(0).sample(training, count)}
+    return [video for video in training if video.vid not in held], [video for video in training if video.vid in held]

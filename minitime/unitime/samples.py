@@ -1,0 +1,155 @@
+"""Video-centric samples (section 2.3): a look at one video, with all the queries that concern it.
+
+A short video is one fine sample. A long one gives coarse samples, which are replicated, and a fine
+crop around each group of true moments. A sample is a function of its number alone.
+"""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from minitime.files.dataset import Labelled
+from minitime.types import Window
+from minitime.unitime import scenes
+from minitime.unitime.look import Look
+from minitime.unitime.options import Options
+from minitime.unitime.scaling import Footage, Scaler
+
+LONG_SPLICES = 0.2  # the share of spliced videos that are long, once the curriculum is over
+CURRICULUM = 0.3  # the share of training over which spliced videos grow from one segment to their full length
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    look: Look
+    paths: list[Path]  # the video of each step
+    queries: list[tuple[str, list[Window]]]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Entry(NamedTuple):
+    """One sample of every epoch."""
+
+    video: Labelled
+    window: Window
+    kind: str  # "whole", "coarse", or "crop" for somewhere around the window
+
+
+class Samples:
+    def __init__(self, videos: Sequence[Labelled], scaler: Callable[[Footage], Scaler], options: Options, seed: int):
+        self.videos, self.scaler, self.options, self.seed = videos, scaler, options, seed
+        self.settings = scaler(videos[0].facts).settings
+        self.entries = [entry for video in videos for entry in self.entries_of(video)]
+        self.all_queries = sorted({query for video in videos for query in video.windows})
+        self.order = lru_cache(2)(lambda epoch: self.rng("epoch", epoch).sample(self.entries, len(self.entries)))
+
+    def rng(self, *key: object) -> random.Random:
+        return random.Random(repr((self.seed, *key)))
+
+    def entries_of(self, video: Labelled) -> list[Entry]:
+        scaler = self.scaler(video.facts)
+        if scaler.is_short:
+            entries = [Entry(video, scaler.whole, "whole")]
+        else:
+            entries = [Entry(video, clip, "coarse") for clip in scaler.clips()] * self.options.replicas
+            crops: list[Window] = []
+            for start, end in sorted(window for windows in video.windows.values() for window in windows):
+                if crops and end <= max(crops[-1][0] + self.settings.segment, crops[-1][1]):
+                    crops[-1] = crops[-1][0], max(crops[-1][1], end)
+                else:
+                    crops.append((start, end))
+            entries += [Entry(video, crop, "crop") for crop in crops]
+        counts = (len(self.within(video, entry.window, entry.kind != "crop")) for entry in entries)
+        return [entry for entry, n in zip(entries, counts) for _ in range(math.ceil(n / self.options.queries))]
+
+    def within(self, video: Labelled, window: Window, absent: bool = True) -> dict[str, list[Window]]:
+        """The queries that are true somewhere in a window, with those parts, and the video's absent ones."""
+        parts = {
+            query: [(max(a, window[0]), min(b, window[1])) for a, b in each if touches((a, b), window)]
+            for query, each in video.windows.items()
+        }
+        absent &= self.settings.absent
+        return {query: each for query, each in parts.items() if each or (absent and not video.windows[query])}
+
+    def sample(self, number: int, progress: float) -> Sample:
+        """`progress` is the share of training that is done."""
+        rng = self.rng("sample", number)
+        if rng.random() < self.options.splice:
+            return self.spliced(number, min(1.0, progress / CURRICULUM), rng)
+        epoch, index = divmod(number, len(self.entries))
+        video, window, kind = self.order(epoch)[index]
+        scaler = self.scaler(video.facts)
+        if kind == "crop":
+            window = self.crop(window, scaler.whole, rng)
+        look = scaler.coarse(window) if kind == "coarse" else scaler.fine(window)
+        truth = self.within(video, window)
+        if rng.random() < self.options.shuffle:
+            pieces = scenes.cut(video.path, look, truth)
+            look, moved = scenes.refill(look, [s for piece in rng.sample(pieces, len(pieces)) for s in piece], window)
+            truth |= moved
+        name = f"{video.vid} from {window[0]:.1f} to {window[1]:.1f} s"
+        return Sample(name, look, [video.path] * len(look.steps), self.choose(truth, list(video.windows), rng))
+
+    def crop(self, around: Window, whole: Window, rng: random.Random) -> Window:
+        """A window like those that the search looks at closely: one to three segments, with `around` in it."""
+        length = min(rng.uniform(1, 3) * self.settings.segment, self.settings.short)
+        length = min(max(length, around[1] - around[0]), whole[1] - whole[0])
+        start = rng.uniform(max(whole[0], around[1] - length), min(around[0], whole[1] - length))
+        return start, start + length
+
+    def looks(self, video: Labelled) -> list[tuple[Look, Window]]:
+        """The first looks of a search, which cover the video. Their tokens serve every later sample."""
+        scaler = self.scaler(video.facts)
+        if scaler.is_short:
+            return [(scaler.fine(scaler.whole), scaler.whole)]
+        return [(scaler.coarse(clip), clip) for clip in scaler.clips()]
+
+    @cached_property
+    def events(self) -> list[list[scenes.Scene]]:
+        """The scenes of all videos; those of one video with the same queries together."""
+        events: dict[object, list[scenes.Scene]] = {}
+        for video in self.videos:
+            for look, window in self.looks(video):
+                for scene in scenes.cut(video.path, look, self.within(video, window)):
+                    events.setdefault((video.vid, scene[0].queries or len(events)), []).append(scene)
+        return list(events.values())
+
+    def spliced(self, number: int, grown: float, rng: random.Random) -> Sample:
+        segment, short, long = self.settings.segment, self.settings.short, self.settings.long
+        if rng.random() < LONG_SPLICES * grown:
+            duration = rng.uniform(short, short + (long - short) * grown)
+        else:
+            duration = rng.uniform(segment, segment + (short - segment) * (0.2 + 0.8 * grown))
+        scaler = self.scaler(self.videos[0].facts._replace(start=0.0, duration=duration))
+        look = scaler.fine(scaler.whole) if scaler.is_short else scaler.coarse(scaler.whole)
+        truth: dict[str, list[Window]] = {}
+        while not truth:  # scenes without a label may fill a whole draw
+            shots = scenes.splice(self.events, len(look.steps), rng)
+            look, truth = scenes.refill(look, shots, scaler.whole)
+        name = f"splice {number} of {', '.join(dict.fromkeys(shot.path.name for shot in shots))}"
+        return Sample(name, look, [shot.path for shot in shots], self.choose(truth, [], rng))
+
+    def choose(self, truth: dict[str, list[Window]], own: list[str], rng: random.Random) -> list[tuple[str, list]]:
+        """Add absent queries, the video's `own` others first, and keep as many as a sample may have."""
+        odds = self.options.negatives / (1 - self.options.negatives)
+        count = int(odds * sum(map(bool, truth.values())) + rng.random())
+        pool = rng.sample(own, len(own)) + rng.choices(self.all_queries, k=2 * count)
+        queries = [*truth.items(), *[(query, []) for query in dict.fromkeys(pool) if query not in truth][:count]]
+        chosen = rng.sample(queries, min(len(queries), self.options.queries))
+        return [(drop_words(query, self.options.drop_words, rng), windows) for query, windows in chosen]
+
+
+def touches(moment: Window, window: Window) -> bool:
+    """Whether they overlap. A moment may be a single instant."""
+    return max(moment[0], window[0]) < min(moment[1], window[1]) or window[0] <= moment[0] == moment[1] <= window[1]
+
+
+def drop_words(query: str, chance: float, rng: random.Random) -> str:
+    return " ".join(word for word in query.split() if rng.random() >= chance) or query

@@ -1,0 +1,110 @@
+"""Multi-stage inference (section 2.2): retrieve segments in each clip, again among those, then ground within them.
+
+The search knows no model. It hands looks and queries to a function `ask`, once for each distinct
+look, so queries that arrive at the same look share its prefill.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from minitime.metrics import iou, overlap
+from minitime.types import MAX_MOMENTS, Moment, Result, Window
+from minitime.unitime.look import Block, Look
+from minitime.unitime.scaling import Scaler
+
+SAME = 0.5  # two windows with this IoU are one moment
+RETRIEVED = 0.5  # a segment goes on if it is at least this likely, relative to the likeliest
+
+
+class Reply(NamedTuple):
+    answers: list[tuple[list[Window], float]]  # each with its probability; none if a free answer did not parse
+    absent: float = 0  # the probability of "not in this video"
+
+
+Ask = Callable[[Look, list[str]], list[Reply]]
+
+
+def search(scaler: Scaler, ask: Ask, queries: list[str]) -> list[Result]:
+    if scaler.is_short:
+        windows = {query: {scaler.whole: 1.0} for query in queries}
+    else:
+        windows = {query: join(segments, scaler) for query, segments in retrieve(scaler, ask, queries).items()}
+    looks = {window: scaler.fine(window) for each in windows.values() for window in each}
+    replies = ask_all(ask, {query: [looks[window] for window in windows[query]] for query in queries})
+    results = []
+    for query in queries:
+        own = [(replies[looks[window], query], weight) for window, weight in windows[query].items()]
+        found = any(reply.answers and reply.absent < 0.5 for reply, _ in own)
+        ranked = sorted((m for reply, weight in own for m in moments(reply, weight)), key=lambda m: -m.score)
+        results.append(Result(query, found, ranked[:MAX_MOMENTS]))
+    return results
+
+
+def retrieve(scaler: Scaler, ask: Ask, queries: list[str]) -> dict[str, dict[Block, float]]:
+    """Each query's segments, in order of time, with weights up to 1."""
+    todo, done = dict.fromkeys(queries, [scaler.coarse(clip) for clip in scaler.clips()]), {}
+    while todo:
+        replies, asked, todo = ask_all(ask, todo), todo, {}
+        for query, looks in asked.items():
+            done[query] = kept = {b: w for look in looks for b, w in segments(look, replies[look, query]).items()}
+            if len(looks) > 1 and 1 < len(kept) < sum(len(look.blocks) for look in looks):
+                todo[query] = gather(kept, scaler.settings.budget)
+    return done
+
+
+def ask_all(ask: Ask, looks: Mapping[str, list[Look]]) -> dict[tuple[Look, str], Reply]:
+    askers: dict[Look, list[str]] = {}
+    for query, each in looks.items():
+        for look in each:
+            askers.setdefault(look, []).append(query)
+    return {(look, q): reply for look, queries in askers.items() for q, reply in zip(queries, ask(look, queries))}
+
+
+def chance(reply: Reply, window: Window) -> float:
+    """The probability of the answers that name this window, or nearly."""
+    return sum(probability for windows, probability in reply.answers if any(iou(window, w) >= SAME for w in windows))
+
+
+def segments(look: Look, reply: Reply) -> dict[Block, float]:
+    chances = {
+        block: sum(p for windows, p in reply.answers if any(overlap(block.window, w) for w in windows))
+        for block in look.blocks
+    }
+    best = max(chances.values())
+    return {block: each / best for block, each in chances.items() if each and each >= RETRIEVED * best}
+
+
+def gather(blocks: Iterable[Block], budget: int) -> list[Look]:
+    """Segments from anywhere in the video, side by side in as few coarse looks as the budget allows."""
+    groups: list[list[Block]] = []
+    for block in blocks:
+        if not groups or sum(each.tokens for each in [*groups[-1], block]) > budget:
+            groups.append([])
+        groups[-1].append(block)
+    return [Look(tuple(group), coarse=True) for group in groups]
+
+
+def join(segments: Mapping[Block, float], scaler: Scaler) -> dict[Window, float]:
+    """The windows to look at closely. Segments that touch make one; those far apart stay apart."""
+    windows: list[tuple[Window, float]] = []
+    margin, (first, last) = scaler.settings.margin, scaler.whole
+    for block, weight in segments.items():
+        start, end = max(block.window[0] - margin, first), min(block.window[1] + margin, last)
+        if windows and start <= windows[-1][0][1]:
+            (start, _), earlier = windows.pop()
+            weight = max(weight, earlier)
+        windows.append(((start, end), weight))
+    return dict(sorted(windows, key=lambda pair: -pair[1])[:MAX_MOMENTS])
+
+
+def moments(reply: Reply, weight: float) -> list[Moment]:
+    """Answers that differ by a frame or two are one moment: the likeliest gives its edges, and all its score."""
+    own: dict[Window, float] = {}
+    for windows, probability in reply.answers:
+        for window in windows:
+            own[window] = own.get(window, 0) + probability
+    kept: list[Window] = []
+    for window in sorted(own, key=lambda window: -own[window]):
+        if all(iou(window, other) < SAME for other in kept):
+            kept.append(window)
+    return [Moment(round(w[0], 3), round(w[1], 3), min(1.0, weight * chance(reply, w))) for w in kept]

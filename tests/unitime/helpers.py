@@ -1,0 +1,13 @@
+from types import SimpleNamespace
+
+from minitime.unitime.options import NATIVE_SETTINGS
+from minitime.unitime.scaling import Footage, scaler_for
+from minitime.unitime.settings import NATIVE, Settings
+
+QWEN = SimpleNamespace(frames=2, cell=28, native=None), Settings()
+SMOL = SimpleNamespace(frames=1, cell=64, native=(8, 8)), NATIVE
+BRIEF = SMOL[0], Settings(**NATIVE_SETTINGS, absent=True)
+
+
+def scaler(model, seconds, size=(720, 1280), fps=30.0, start=0.0):
+    return scaler_for(Footage(start, seconds, fps, *size), *model)
