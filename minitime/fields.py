@@ -16,7 +16,8 @@ def setting(default: Any, help: str, least: float = 0, most: float = math.inf, c
 class Checked:
     def __post_init__(self) -> None:
         for each in fields(self):
-            value, kind, limits = getattr(self, each.name), type(each.default), each.metadata
+            kind: Any = type(each.default)
+            value, limits = getattr(self, each.name), each.metadata
             if type(value) is not kind and not (kind is float and type(value) is int):
                 need = f"of type {kind.__name__}"
             elif limits["choices"] and value not in limits["choices"]:

@@ -135,11 +135,11 @@ def colour_video(path, scenes, fps=4, **options):
     return write_video(path, pictures, fps, **options)
 
 
-def colour_dataset(folder, name, videos, longest=3):
-    """Annotations, beside their videos, in which each colour shows once, for 2 to `longest` seconds."""
+def colour_dataset(folder, name, videos, lengths=(3,), colours=tuple(COLOURS)):
+    """Annotations, beside their videos, in which each colour shows once, for one of these `lengths` in seconds."""
     rng, rows = random.Random(name), []
     for number in range(videos):
-        scenes, at = [(colour, rng.randint(2, longest)) for colour in rng.sample(list(COLOURS), 3)], 0
+        scenes, at = [(colour, rng.choice(lengths)) for colour in rng.sample(colours, len(colours))], 0
         colour_video(folder / f"{name}{number}.mp4", scenes)
         for colour, seconds in scenes:
             window = [at, at := at + seconds]

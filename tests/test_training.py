@@ -24,7 +24,7 @@ SMALL = "--budget 64 --max-tokens 4 --short 12 --long 30 --segment 4 --fps 1 --b
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    return colour_dataset(folder, "train", 4, longest=6), colour_dataset(folder, "val", 3)
+    return colour_dataset(folder, "train", 4, lengths=range(2, 7)), colour_dataset(folder, "val", 3)
 
 
 def command(data, out, extra="", family="smolvlm"):

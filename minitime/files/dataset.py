@@ -61,4 +61,4 @@ def check(
                 faults.append(f"qid {row.qid!r}: {where}; give it in seconds")
             elif video:  # published labels often run a little past the end
                 own.append((max(start, video.start), max(min(end, video.duration), video.start)))
-    return video and Labelled(rows[0].vid, video.path, video.digest, describe(video), windows)
+    return Labelled(rows[0].vid, video.path, video.digest, describe(video), windows) if video else None

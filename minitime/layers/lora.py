@@ -18,8 +18,10 @@ class LoRALinear(nn.Module):
         self.train(base.training)
 
     def forward(self, x: Tensor) -> Tensor:
-        low = F.linear(F.dropout(x, self.dropout, self.training), self.a.to(x.dtype))
-        return F.linear(x, self.weight, self.bias) + F.linear(low * self.scale, self.b.to(x.dtype))
+        rows = x.flatten(0, -2)
+        low = F.linear(F.dropout(rows, self.dropout, self.training), self.a.to(x.dtype))
+        out = F.linear(rows, self.weight, self.bias).addmm_(low, self.b.to(x.dtype).T, alpha=self.scale)
+        return out.unflatten(0, x.shape[:-1])
 
     @torch.no_grad()
     def merged(self) -> nn.Linear:
