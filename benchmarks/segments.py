@@ -16,7 +16,6 @@ from minitime.cli.options import add_model_arguments, load_model
 from minitime.files.annotations import VideoFolder, read_annotations
 from minitime.files.video import Video
 from minitime.metrics import overlap
-from minitime.unitime.scaling import Footage
 from minitime.unitime.search import retrieve
 
 if __name__ == "__main__":
@@ -29,7 +28,7 @@ if __name__ == "__main__":
     rows = [row for row in read_annotations(args.annotations) if row.windows]
     for vid in dict.fromkeys(row.vid for row in rows):
         video, own = Video(folder.find(vid)), [row for row in rows if row.vid == vid]
-        scaler = model.scaler(Footage.of(video))
+        scaler = model.scaler(video.footage)
         segments = [block for clip in scaler.clips() for block in scaler.coarse(clip).blocks]
         retrieved = retrieve(scaler, partial(model.ask, video), [row.query for row in own])
         for row in own:

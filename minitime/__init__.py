@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minitime.presets import DEFAULT_MODEL
-from minitime.types import InputError, Moment, Result
+from minitime.types import InputError, Moment, Product, Result
 
 if TYPE_CHECKING:
     from minitime.grounder import Grounder
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Moment", "Result", "load"]
+__all__ = ["InputError", "Moment", "Product", "Result", "load"]
 
 
 def load(

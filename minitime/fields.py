@@ -34,3 +34,11 @@ class Checked:
         if unknown := sorted(changes.keys() - known):
             raise InputError(f"there is no setting {unknown[0]!r}; use one of {', '.join(known)}")
         return replace(self, **changes)
+
+
+def share_out(given: Mapping[str, Any], *kinds: type[Checked]) -> list[dict[str, Any]]:
+    """The given settings that belong to each kind. One that belongs to none would do nothing, so it is an error."""
+    parts = [{each.name: given[each.name] for each in fields(kind) if each.name in given} for kind in kinds]
+    if stray := [name for name in given if not any(name in part for part in parts)]:
+        raise InputError(f"this model or recipe does not take the setting {stray[0]}; leave it out")
+    return parts

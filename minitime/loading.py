@@ -9,6 +9,7 @@ from minitime.backbones.backbone import FAMILIES, Backbone
 from minitime.backbones.config import read_config
 from minitime.backbones.siglip import Siglip
 from minitime.device import choose_device, choose_dtype
+from minitime.fields import share_out
 from minitime.files.hub import Source
 from minitime.files.run import CARD, read_card
 from minitime.grounder import Grounder
@@ -16,57 +17,88 @@ from minitime.layers import adapter as peft
 from minitime.presets import PRESETS
 from minitime.similarity import Similarity
 from minitime.types import InputError
+from minitime.unipro import settings as unipro
+from minitime.unipro.dual import DualEncoder
+from minitime.unipro.joint import JointEncoder
+from minitime.unipro.model import UniPro
+from minitime.unipro.parts import Parts, load_parts
+from minitime.unitime import settings as unitime
 from minitime.unitime.model import UniTime
-from minitime.unitime.settings import NATIVE, Settings, fit
 
 log = logging.getLogger("minitime")
 
 
-class Parts(NamedTuple):
+class Files(NamedTuple):
     base: Source
-    adapter: Source | None
-    card: dict[str, Any]  # of the run that made the adapter; empty if that was not one of ours
+    trained: Source | None  # an adapter, or the folder of a training run
+    card: dict[str, Any]  # of that run; empty if it was not one of ours
+
+    def settings(self, method: str) -> dict[str, Any]:
+        """Those that it was trained with, if that was for this method."""
+        return self.card["settings"] if self.card.get("recipe", "").startswith(method) else {}
 
 
-def find(model: str | Path, adapter: str | Path | None) -> Parts:
+def find(model: str | Path, adapter: str | Path | None) -> Files:
     name, own = PRESETS.get(model, (model, None)) if isinstance(model, str) else (model, None)
-    base, lora = Source(name), Source(own) if own else None
+    base, trained = Source(name), Source(own) if own else None
     if base.has(CARD):
-        base, lora = Source(read_card(base.file(CARD))["base"]), base
+        base, trained = Source(read_card(base.file(CARD))["base"]), base
     elif base.has(peft.CONFIG) and not base.has("config.json"):
         raise InputError(f"{model}: is an adapter; give it as --adapter, with its base model as --model")
     if adapter is not None:
-        if lora:
+        if trained:
             raise InputError(f"{model}: has an adapter already; give its base, {base.name}, as the model")
-        lora = Source(adapter)
-    return Parts(base, lora, read_card(lora.file(CARD)) if lora and lora.has(CARD) else {})
+        trained = Source(adapter)
+    return Files(base, trained, read_card(trained.file(CARD)) if trained and trained.has(CARD) else {})
 
 
-def load_backbone(parts: Parts, device: str | None, dtype: str | None) -> Backbone:
+def load_base(files: Files, device: str | None, dtype: str | None) -> Backbone | Similarity:
+    """A chat model with its adapter unmerged, or SigLIP."""
     where = choose_device(device)
-    backbone = Backbone(parts.base, where, choose_dtype(where, dtype), parts.adapter)
-    if parts.adapter and parts.card.get("base_weights", backbone.weights) != backbone.weights:
-        log.warning(f"{parts.adapter.name}: was trained on other weight files than those of {parts.base.name}")
-    return backbone
+    precision, kind = choose_dtype(where, dtype), str(read_config(files.base).get("model_type"))
+    lora = files.trained if files.trained and (not files.settings("unipro") or files.trained.has(peft.CONFIG)) else None
+    base: Backbone | Siglip
+    if kind in FAMILIES:
+        base = Backbone(files.base, where, precision, lora)
+    elif kind != "siglip":
+        raise InputError(f"{files.base.name}: the type {kind!r} is not supported; use siglip, {', '.join(FAMILIES)}")
+    elif lora:
+        raise InputError(f"{files.base.name}: does not take an adapter; give a chat model, or leave the adapter out")
+    else:
+        base = Siglip(files.base, where, precision)
+    if files.trained and files.card.get("base_weights", base.weights) != base.weights:
+        log.warning(f"{files.trained.name}: was trained on other weight files than those of {files.base.name}")
+    return base if isinstance(base, Backbone) else Similarity(base)
+
+
+def load_unipro(files: Files, base: Backbone | Similarity, given: Mapping[str, Any]) -> UniPro:
+    usual = unipro.DUAL if isinstance(base, Similarity) else unipro.NATIVE if base.native else unipro.Settings()
+    settings = usual.changed(files.settings("unipro")).changed(given)
+    encoder = DualEncoder(base, settings) if isinstance(base, Similarity) else JointEncoder(base, settings)
+    parts = Parts(encoder.width)
+    if files.trained and files.settings("unipro"):
+        parts = load_parts(files.trained, files.card, encoder.width).to(encoder.device)
+    return UniPro(encoder, parts, settings)
 
 
 def load_grounder(
     model: str | Path, adapter: str | Path | None, device: str | None, dtype: str | None, given: Mapping[str, Any]
 ) -> Grounder:
-    where = choose_device(device)
-    parts = find(model, adapter)
-    if (kind := read_config(parts.base).get("model_type")) == "siglip":
-        if parts.adapter or given:
-            option = "an adapter" if parts.adapter else f"the setting {next(iter(given))}"
-            raise InputError(f"{model}: does not take {option}, which is for UniTime; leave it out or change the model")
-        return Similarity(Siglip(parts.base, where, choose_dtype(where, dtype)))
-    if not isinstance(kind, str) or kind not in FAMILIES:
-        raise InputError(f"{parts.base.name}: the type {kind!r} is not supported; use siglip, {', '.join(FAMILIES)}")
-    backbone = load_backbone(parts, device, dtype)
-    native = bool(backbone.network.vision.native)
-    defaults = (NATIVE if native else Settings()).changed(parts.card.get("settings", {}))
-    settings = fit(defaults, given, backbone.decoder.config.context, native)
-    if not parts.adapter:
-        log.warning(f"{model}: has no adapter; a chat model that was not trained to ground mostly guesses")
-    backbone.freeze()
-    return UniTime(backbone, settings)
+    choose_device(device)  # a wrong name should not wait for a download
+    files = find(model, adapter)
+    grounder: Grounder
+    if isinstance(base := load_base(files, device, dtype), Backbone):
+        base.freeze()
+    if files.settings("unipro"):
+        return load_unipro(files, base, *share_out(given, unipro.Settings))
+    if isinstance(base, Similarity):
+        grounder, [for_products] = base, share_out(given, unipro.Settings)
+    else:
+        own, for_products = share_out(given, unitime.Settings, unipro.Settings)
+        usual = (unitime.NATIVE if base.native else unitime.Settings()).changed(files.settings("unitime"))
+        grounder = UniTime(base, unitime.fit(usual, own, base.decoder.config.context, base.native))
+    if not files.settings("unitime"):
+        grounder.products = load_unipro(files, base, for_products)
+    else:
+        share_out(for_products)
+    return grounder

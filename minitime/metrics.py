@@ -5,7 +5,7 @@ true window that suits it best, and a threshold is met by `>=`. IoP and IoG are 
 appendix A.1, against that same true window.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from minitime.types import Moment, Result, Window
@@ -29,6 +29,16 @@ def share(part: Window, whole: Window) -> float:
 def iou(a: Window, b: Window) -> float:
     common = overlap(a, b)
     return common / (max(a[1], b[1]) - min(a[0], b[0])) if common else 0.0
+
+
+def inside(moments: Sequence[Window], window: Window) -> list[Window]:
+    """The parts of these moments that lie in the window. A moment may be a single instant."""
+    parts = ((max(start, window[0]), min(end, window[1]), start == end) for start, end in moments)
+    return [(start, end) for start, end, instant in parts if start < end or (instant and start == end)]
+
+
+def nearest(times: Sequence[float], time: float) -> int:
+    return min(range(len(times)), key=lambda index: abs(times[index] - time))
 
 
 def average_precision(ious: Sequence[Sequence[float]], truths: int, threshold: float) -> float:
@@ -56,7 +66,8 @@ def score_query(moments: Sequence[Moment], truth: Sequence[Window]) -> dict[str,
     # Recall takes the moments in the order given, precision in the order of their scores.
     by_score = [row for _, row in sorted(zip(moments[:AP_RANKS], ious), key=lambda pair: -pair[0].score)]
     ap = {threshold: average_precision(by_score, len(truth), threshold) for threshold in AP_THRESHOLDS}
-    return scores | {"mAP": fmean(ap.values()), "mAP@0.5": ap[0.5], "mAP@0.75": ap[0.75]}
+    scores |= {"mAP": fmean(ap.values()), "mAP@0.3": average_precision(by_score, len(truth), 0.3)}
+    return scores | {"mAP@0.5": ap[0.5], "mAP@0.75": ap[0.75]}
 
 
 def score(results: Sequence[Result | None], truths: Sequence[Sequence[Window]]) -> dict[str, float]:
@@ -65,11 +76,18 @@ def score(results: Sequence[Result | None], truths: Sequence[Sequence[Window]]) 
     None is a query that failed: it is wrong on every count. A query without true windows is an
     absent event, and counts only towards the rates of `found`.
     """
-    columns: dict[str, list[float]] = {}
+    rows = []
     for result, truth in zip(results, truths, strict=True):
         right = float(result is not None and result.found == bool(truth))
         row = score_query(result.moments if result else [], truth) if truth else {}
-        row |= {"present_found" if truth else "absent_rejected": right, "found_accuracy": right}
+        rows.append(row | {"present_found" if truth else "absent_rejected": right, "found_accuracy": right})
+    return percentages(rows)
+
+
+def percentages(rows: Iterable[dict[str, float]]) -> dict[str, float]:
+    """The mean of each score, over the rows that have it."""
+    columns: dict[str, list[float]] = {}
+    for row in rows:
         for name, value in row.items():
             columns.setdefault(name, []).append(value)
     return {name: round(100 * fmean(values), 2) for name, values in columns.items()}

@@ -7,5 +7,6 @@ DEFAULT_MODEL = "siglip2"
 PRESETS: dict[str, tuple[str | Path, str | None]] = {
     "siglip2": ("google/siglip2-base-patch16-224", None),
     "unitime-smol": (Path(__file__).parent / "data" / "unitime-smol", None),
+    "unipro-siglip2": (Path(__file__).parent / "data" / "unipro-siglip2", None),
     "unitime-7b": ("Qwen/Qwen2-VL-7B-Instruct", "zeqianli/UniTime"),
 }

@@ -9,13 +9,17 @@ MAX_CHARACTERS = 2000
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\xad"))  # marks that come along with a paste
 
 
+def even_out(text: str) -> str:
+    """With its accents composed and its white space evened out."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text.translate(INVISIBLE))).split())
+
+
 def clean_queries(queries: Iterable[object]) -> list[str]:
-    """Each query with its accents composed and its white space evened out."""
     cleaned = []
     for number, query in enumerate(queries, 1):
         if not isinstance(query, str):
             raise InputError(f"query {number} is of type {type(query).__name__}; give it as text")
-        text = " ".join(unicodedata.normalize("NFC", query.translate(INVISIBLE)).split())
+        text = even_out(query)
         if not text:
             raise InputError(f'query {number} is empty; describe what to look for, like "a dog catches a ball"')
         if len(text) > MAX_CHARACTERS:

@@ -82,13 +82,16 @@ class Similarity(Grounder):
 
     def look(self, video: Video, indices: NDArray, frames: NDArray, step: float) -> Look:
         edges = sampling.edges(video, indices)
-        commonness = torch.from_numpy(SCALE * frames @ self.bank.T).logsumexp(1).numpy()
-        return Look(edges, Timeline(frames, edges / step), commonness)
+        return Look(edges, Timeline(frames, edges / step), self.commonness(frames))
+
+    def commonness(self, frames: NDArray) -> NDArray:
+        """(T,) logits: what to take off each frame's score, since it would match any sentence that much."""
+        return BANK_WEIGHT * torch.from_numpy(SCALE * frames @ self.bank.T).logsumexp(1).numpy()
 
 
 def moments(look: Look, text: NDArray) -> list[Moment]:
     """The ranked moments of one query, whose embedding is `text` (D,)."""
-    scores = SCALE * (look.timeline.frames @ text) - BANK_WEIGHT * look.commonness
+    scores = SCALE * (look.timeline.frames @ text) - look.commonness
     median, edges = float(np.median(scores)), look.edges.round(3).tolist()
     return [
         Moment(edges[peak.first], edges[peak.last + 1], confidence(peak.height, median, edges[-1]))

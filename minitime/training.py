@@ -66,7 +66,7 @@ def train(recipe: Recipe, schedule: Schedule, run: Run) -> dict[str, float]:
     if state := processes.once(run.open):
         first, best = state["step"], state["best"]
         for name, part in parts.items():
-            part.load_state_dict(state[name])
+            part.load_state_dict(state[name] or part.state_dict())  # the scaler has none unless in float16
     else:
         processes.once(lambda: save(0, {}))
     model = DistributedDataParallel(objective) if processes.count() > 1 else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 Window = tuple[float, float]  # start, end
 Grid = tuple[int, int]  # rows and columns of tokens
 MAX_MOMENTS = 10  # that a model gives for one query
+MAX_PRODUCTS = 30  # that are given by default
 NOT_FINITE = "the model gave values that are not finite; use dtype float32, or check its weights"
 
 
@@ -31,4 +32,14 @@ class Result:
 
     query: str
     found: bool
+    moments: list[Moment]  # best first
+
+
+@dataclass(frozen=True)
+class Product:
+    """A product of a catalog. The scores of all its products add up to 1."""
+
+    id: str
+    title: str
+    score: float
     moments: list[Moment]  # best first

@@ -4,8 +4,11 @@ import json
 import os
 import random
 import shutil
+import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -15,6 +18,7 @@ import torch
 from minitime.backbones.backbone import Backbone
 from minitime.files import safetensors
 from minitime.files.hub import Source
+from minitime.files.run import STATE
 from minitime.layers.attention import Visibility
 from minitime.layers.decoder import Decoder, DecoderConfig
 from minitime.layers.generation import Prefix, greedy
@@ -97,6 +101,21 @@ def edited_copy(family, folder, tensors=None, config=None):
     return folder
 
 
+def torchrun(*arguments):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    local = ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    done = subprocess.run(
+        [*launcher, *local, "--", *map(str, arguments)], capture_output=True, env=environment, timeout=300
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    return json.loads(done.stdout)
+
+
+def trained_weights(folder):
+    return torch.cat([tensor.flatten() for tensor in torch.load(folder / STATE)["weights"].values()])
+
+
 def write_lines(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
@@ -151,6 +170,7 @@ class ColourModel:
     """Stands in for SigLIP: a text that is a colour's name matches frames of that colour, by 15 logits."""
 
     device, fingerprint, weights = CPU, "colours", "colours"
+    name, width, tokenizer = "colours", 4, SimpleNamespace(encode=str.split)
 
     def __init__(self):
         self.frames_seen = 0

@@ -82,11 +82,15 @@ DECODER = {
 }  # fmt: skip
 
 
-def tiny_qwen2_vl(folder, tied=False, old_names=True):
+def qwen_tokenizer(folder):
     split = pre_tokenizers.Split(tokenizers.Regex(QWEN_WORDS), "isolated")
     cutter = pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)])
-    control = ["<|im_start|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>", "<|video_pad|>"]
-    tokenizer = train_tokenizer(folder, control, False, normalizers.NFC(), cutter)
+    names = "im_start im_end vision_start vision_end video_pad image_pad endoftext".split()
+    return train_tokenizer(folder, [f"<|{name}|>" for name in names], False, normalizers.NFC(), cutter)
+
+
+def tiny_qwen2_vl(folder, tied=False, old_names=True):
+    tokenizer = qwen_tokenizer(folder)
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
     config = transformers.Qwen2VLConfig(
         text_config=DECODER | {"rope_parameters": rope},
@@ -118,6 +122,49 @@ def qwen2_vl_example(folder):
     return videos, qwen2_vl_inputs(
         folder, f"{text}<|im_start|>user\n{QUESTION}<|im_end|>\n<|im_start|>assistant\n", videos
     )
+
+
+def tiny_qwen3_vl(folder):
+    tokenizer = qwen_tokenizer(folder)
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2], "mrope_interleaved": True}
+    vision = {"depth": 3, "hidden_size": 16, "intermediate_size": 24, "out_hidden_size": 32, "num_heads": 2}
+    config = transformers.Qwen3VLConfig(
+        text_config=DECODER | {"rope_parameters": rope, "head_dim": 16, "num_hidden_layers": 3},
+        vision_config=vision | {"patch_size": 2, "num_position_embeddings": 25, "deepstack_visual_indexes": [0, 1]},
+        **{f"{name}_token_id": tokenizer.token_to_id(f"<|{name}_pad|>") for name in ("image", "video")},
+        tie_word_embeddings=True,
+    )
+    model = randomise(transformers.Qwen3VLForConditionalGeneration(config))
+    model.save_pretrained(folder)
+    transformers.Qwen2VLImageProcessor(patch_size=2, image_mean=[0.5] * 3, image_std=[0.5] * 3).save_pretrained(folder)
+    return model
+
+
+@torch.no_grad()
+def record_qwen3_vl(folder):
+    """All hidden states for a text, an image with a title, and a video with speech, in the embedding model's prompt."""
+    model, tokenizer = tiny_qwen3_vl(folder), tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    (folder / "generation_config.json").unlink()
+    image, video = random_frames(1, 16, 12)[0], random_frames(4, 8, 12)
+    image_inputs = transformers.Qwen2VLImageProcessor.from_pretrained(folder)(
+        image, do_resize=False, return_tensors="pt"
+    )
+    video_inputs = transformers.Qwen3VLVideoProcessor(patch_size=2, do_resize=False, do_sample_frames=False)(
+        videos=[video], return_tensors="pt"
+    )
+    pair = f"<|vision_start|>{'<|video_pad|>' * 6}<|vision_end|>"
+    cases = {
+        "text": ("A red square.", {}),
+        "image": (f"<|vision_start|>{'<|image_pad|>' * 12}<|vision_end|>A coat", image_inputs),
+        "video": (f"<1.0 seconds>{pair}<3.0 seconds>{pair}\n<0.5 to 2.0 seconds> so soft", video_inputs),
+    }
+    expected = {"image_pixels": image, "video_pixels": video}
+    for name, (content, inputs) in cases.items():
+        prompt = f"<|im_start|>system\nRepresent the user's input.<|im_end|>\n<|im_start|>user\n{content}<|im_end|>\n"
+        ids = torch.tensor([tokenizer.encode(prompt + "<|im_start|>assistant\n<|endoftext|>").ids])
+        kinds = (ids == model.config.image_token_id) + 2 * (ids == model.config.video_token_id)
+        expected[name] = model.model(input_ids=ids, mm_token_type_ids=kinds, **inputs).last_hidden_state[0]
+    save_file(expected, folder / "expected.safetensors")
 
 
 def tiny_smolvlm(folder):
@@ -172,6 +219,7 @@ def record_chat(folder, make, example, targets):
 
 RECORDERS = {
     "siglip": record_siglip,
+    "qwen3_vl": record_qwen3_vl,
     "qwen2_vl": lambda folder: record_chat(folder, tiny_qwen2_vl, qwen2_vl_example, ["q_proj", "v_proj", "down_proj"]),
     "smolvlm": lambda folder: record_chat(folder, tiny_smolvlm, smolvlm_example, ["q_proj", "v_proj", "up_proj"]),
 }

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from minitime.cli import main
 from minitime.files import run, safetensors
 from minitime.schedule import Schedule
 from minitime.unitime.recipe import UniTimeRecipe
-from tests.helpers import RECORDED, ROOT, assert_close, colour_dataset, write_lines
+from tests.helpers import RECORDED, ROOT, assert_close, colour_dataset, torchrun, trained_weights, write_lines
 
 SMALL = "--budget 64 --max-tokens 4 --short 12 --long 30 --segment 4 --fps 1 --beams 1 --device cpu --dtype float32"
 
@@ -41,21 +40,6 @@ def command(data, out, extra="", family="smolvlm"):
         RECORDED / family,
     ]
     return ["unitime", *map(str, files), *f"{SMALL} --steps 4 --batch 3 --lr 0.01 --dropout 0.1 {extra}".split()]
-
-
-def torchrun(*arguments):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
-    local = ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run(
-        [*launcher, *local, "--", *map(str, arguments)], capture_output=True, env=environment, timeout=300
-    )
-    assert done.returncode == 0, done.stderr.decode()
-    return json.loads(done.stdout)
-
-
-def weights(folder):
-    return torch.cat([tensor.flatten() for tensor in torch.load(folder / run.STATE)["weights"].values()])
 
 
 def log(folder, name):
@@ -89,7 +73,7 @@ def test_two_processes_equal_one(data, tmp_path, capsys):
         json.loads(capsys.readouterr().out),
         torchrun(ROOT / "train.py", *command(data, two := tmp_path / "two")),
     )
-    assert_close(weights(two), weights(one))
+    assert_close(trained_weights(two), trained_weights(one))
     assert log(two, "norm") == pytest.approx(log(one, "norm"), rel=1e-4) and log(two, "terms") == log(one, "terms")
     assert together | {"model": ""} == alone | {"model": ""}
 
@@ -112,7 +96,7 @@ def test_killed_and_resumed_equals_never_stopped(data, tmp_path):
     assert 0 < torch.load(killed / run.STATE)["step"] < 40
     for folder in (killed, whole):
         assert main(["train", *command(data, folder, extra)]) == 0
-    assert torch.equal(weights(killed), weights(whole)) and log(killed, "loss") == log(whole, "loss")
+    assert torch.equal(trained_weights(killed), trained_weights(whole)) and log(killed, "loss") == log(whole, "loss")
     assert (killed / "adapter_model.safetensors").read_bytes() == (whole / "adapter_model.safetensors").read_bytes()
 
 
@@ -172,7 +156,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(data, tmp_path, capsys, monkeyp
     assert main(["train", *command(data, tmp_path, "--validate-every 2")]) == 2
     assert f"not finite at step 3, on {names[7]};" in capsys.readouterr().err
     assert (
-        weights(tmp_path).isfinite().all()
+        trained_weights(tmp_path).isfinite().all()
         and minitime.load(tmp_path).ground(data[0].parent / "val0.mp4", "red")[0].moments
     )
 

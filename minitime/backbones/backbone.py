@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from minitime.backbones import qwen2_vl, smolvlm
+from minitime.backbones import qwen2_vl, qwen3_vl, smolvlm
 from minitime.backbones.chat import Chat, Token
 from minitime.backbones.config import building, decoder_config, read_config
 from minitime.backbones.vision import VisionEncoder
@@ -18,13 +18,13 @@ from minitime.files.safetensors import read_model
 from minitime.files.tokenizer import Tokenizer
 from minitime.layers import rope
 from minitime.layers.adapter import Adapter
-from minitime.layers.decoder import Decoder
+from minitime.layers.decoder import Decoder, join
 from minitime.layers.kernels import prepack
-from minitime.layers.lora import lora_layers, merge_lora
+from minitime.layers.lora import add_lora, lora_layers, merge_lora
 from minitime.layers.weights import load_weights
 from minitime.types import InputError
 
-FAMILIES = {"qwen2_vl": qwen2_vl.FAMILY, "smolvlm": smolvlm.FAMILY}  # by the config's model_type
+FAMILIES = {"qwen2_vl": qwen2_vl.FAMILY, "qwen3_vl": qwen3_vl.FAMILY, "smolvlm": smolvlm.FAMILY}  # by model_type
 
 
 class Network(nn.Module):
@@ -33,7 +33,7 @@ class Network(nn.Module):
     def __init__(self, config: dict[str, Any], images: dict[str, Any], stored: Collection[str]) -> None:
         super().__init__()
         family = FAMILIES[config["model_type"]]
-        self.decoder = Decoder(decoder_config(config, family.qkv_bias, has_head="lm_head.weight" in stored))
+        self.decoder = Decoder(decoder_config(config, "lm_head.weight" in stored, **family.decoder))
         self.vision = family.vision(config, images, self.decoder.config.width)
 
 
@@ -42,7 +42,7 @@ class Backbone:
 
     def __init__(self, source: Source, device: torch.device, dtype: torch.dtype, adapter: Source | None = None) -> None:
         self.device, self.dtype = device, dtype
-        self.name = str(source.folders[0].resolve()) if source.local else source.name  # finds it from anywhere
+        self.name = source.address
         config = read_config(source)
         if (kind := str(config.get("model_type"))) not in FAMILIES:
             raise InputError(f"{source.name}: a model of type {kind!r} cannot do this; use {' or '.join(FAMILIES)}")
@@ -58,7 +58,7 @@ class Backbone:
                 self.network = Network(config, images, tensors)
         load_weights(self.network, tensors, self.family.names(tensors), source.name)
         self.network.to(device, dtype)
-        self.decoder = self.network.decoder
+        self.decoder, self.native = self.network.decoder, bool(self.network.vision.native)
         if lora:
             lora.apply(self.network, self.family.names(lora.tensors))
         self.adapted_vision = bool(lora_layers(self.network.vision))
@@ -75,6 +75,20 @@ class Backbone:
         prepack(self.network.vision)
         return self.network.vision
 
+    def trainable(self, targets: str, rank: int, alpha: float, dropout: float = 0) -> list[Tensor]:
+        """The parameters of the adapter that it came with, or else of a new one on `targets`, like "q,v,down"."""
+        layers = self.decoder.layers
+        if self.adapted_vision or len(lora_layers(self.decoder)) > len(lora_layers(layers)):
+            raise InputError("the adapter changes more than the decoder's layers; merge it into its base with peft")
+        if not lora_layers(layers):
+            names = [f"{target.strip().removesuffix('_proj')}_proj" for target in targets.split(",")]
+            if unknown := set(names) - {path.rpartition(".")[2] for path, _ in layers.named_modules()}:
+                raise InputError(f"the decoder has no layer {min(unknown)}; choose among q,k,v,o,gate,up,down")
+            add_lora(layers, names, rank, alpha)
+        for layer in lora_layers(layers).values():
+            layer.dropout = dropout
+        return [parameter for parameter in layers.parameters() if parameter.requires_grad]
+
     def freeze(self) -> None:
         """Make the decoder fast, for good."""
         merge_lora(self.decoder)
@@ -87,9 +101,9 @@ class Backbone:
         for is_text, run in groupby(tokens, lambda token: isinstance(token, int)):
             for part in [self.decoder.embed(list(run))] if is_text else run:
                 embeddings.append(part.flatten(0, -2).to(self.device, self.dtype))
-                if is_text or not any(self.decoder.config.axes):
+                if part.ndim == 2 or not any(self.decoder.config.axes):
                     positions.append(rope.text_positions(start, len(embeddings[-1])))
                 else:
                     positions.append(rope.grid_positions(start, part.shape[:3]))
                 start = int(positions[-1].max()) + 1
-        return torch.cat(embeddings), torch.cat(positions, 1)
+        return join(embeddings), torch.cat(positions, 1)

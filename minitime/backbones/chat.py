@@ -14,7 +14,7 @@ from torch import Tensor
 from minitime.backbones.family import Template
 from minitime.files.tokenizer import Tokenizer
 
-Piece = str | int | Tensor  # text, a control token, or visual tokens (T, H, W, D)
+Piece = str | int | Tensor  # text, a control token, visual tokens (T, H, W, D), or embedded text (L, D)
 Token = int | Tensor
 
 

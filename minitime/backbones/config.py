@@ -33,18 +33,24 @@ def building(source: Source) -> Iterator[None]:
         raise InputError(f"{source.name}: unsupported config ({cause}); use the model's original files") from error
 
 
-def decoder_config(config: dict[str, Any], qkv_bias: bool, has_head: bool) -> DecoderConfig:
+def decoder_config(
+    config: dict[str, Any], has_head: bool, qkv_bias: bool = False, qk_norm: bool = False, interleaved: bool = False
+) -> DecoderConfig:
     """The language model's sizes, wherever this version of transformers put them."""
     text = config | (config.get("text_config") or {})
     rope = text | (text.get("rope_scaling") or {}) | (text.get("rope_parameters") or {})
     require(text, hidden_act="silu", use_sliding_window=False, rope_interleaved=False)
+    # A re-saved config calls M-RoPE "default", so only its sections tell.
     if (kind := rope.get("rope_type") or rope.get("type")) not in (None, "default", "mrope"):
         raise ValueError(f"RoPE scaling of type {kind!r} is not supported")
     heads = text["num_attention_heads"]
     head_width = text.get("head_dim") or text["hidden_size"] // heads
-    sections = rope.get("mrope_section") or [head_width // 2]  # a re-saved config calls M-RoPE "default"
+    sections = rope["mrope_section"] if interleaved else rope.get("mrope_section") or [head_width // 2]
     if sum(sections) != head_width // 2 or len(sections) > 3:
         raise ValueError(f"mrope_section {sections} does not fit heads of width {head_width}")
+    axes = [axis for axis, pairs in enumerate(sections) for _ in range(pairs)]
+    if interleaved:  # time, row and column take turns, and time gets what is left
+        axes = [pair % 3 if pair < 3 * sections[pair % 3] else 0 for pair in range(head_width // 2)]
     return DecoderConfig(
         vocabulary=text["vocab_size"],
         width=text["hidden_size"],
@@ -56,7 +62,8 @@ def decoder_config(config: dict[str, Any], qkv_bias: bool, has_head: bool) -> De
         eps=text["rms_norm_eps"],
         context=text["max_position_embeddings"],
         theta=rope["rope_theta"],
-        axes=tuple(axis for axis, pairs in enumerate(sections) for _ in range(pairs)),
+        axes=tuple(axes),
+        qk_norm=qk_norm,
         qkv_bias=qkv_bias,
         tied=not has_head and bool(config.get("tie_word_embeddings") or text.get("tie_word_embeddings")),
     )

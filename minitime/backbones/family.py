@@ -17,10 +17,12 @@ class Template(NamedTuple):
     stop: str  # the token that ends a turn; a line break follows it
     before_vision: str
     after_vision: str
+    before_embedding: str  # around an input whose last token is to stand for all of it
+    after_embedding: str
 
 
 class Family(NamedTuple):
     vision: Callable[[dict[str, Any], dict[str, Any], int], VisionEncoder]  # from config, image settings and D
     names: Callable[[Collection[str]], Renames]  # for a file that has these tensor names
     template: Template
-    qkv_bias: bool
+    decoder: dict[str, bool]  # the options of `decoder_config` that its config does not state

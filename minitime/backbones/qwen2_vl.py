@@ -13,6 +13,7 @@ from minitime.backbones.vision import VisionEncoder, merge_patches
 from minitime.layers import rope
 from minitime.layers.encoder import Block, EncoderConfig
 from minitime.layers.weights import Renames
+from minitime.types import Grid
 
 DEFAULTS: dict[str, Any] = {  # a re-saved config leaves out what is as in the 7B
     "depth": 32, "embed_dim": 1280, "num_heads": 16, "mlp_ratio": 4, "hidden_act": "quick_gelu",
@@ -26,31 +27,53 @@ TEMPLATE = Template(
     stop="<|im_end|>",
     before_vision="<|vision_start|>",
     after_vision="<|vision_end|>",
+    before_embedding="<|im_start|>system\nRepresent the user's input.<|im_end|>\n<|im_start|>user\n",
+    after_embedding="<|im_end|>\n<|im_start|>assistant\n<|endoftext|>",
 )
+TOWER_NAMES = [
+    (r"^vision\.patches\.", "vision.patch_embed.proj."),
+    (r"\.qkv\.", ".attn.qkv."),
+    (r"\.out\.", ".attn.proj."),
+]
 
 
-class Vision(VisionEncoder):
-    def __init__(self, config: dict[str, Any], images: dict[str, Any], width: int) -> None:
+class Tower(VisionEncoder):
+    """What the Qwen towers share: patches that span a step's frames, and blocks with rotary rows and columns."""
+
+    def __init__(self, config: dict[str, Any], images: dict[str, Any], block: EncoderConfig, bias: bool) -> None:
         super().__init__()
-        c = DEFAULTS | config["vision_config"]
-        inner, self.patch, self.merge = c["embed_dim"], c["patch_size"], c["spatial_merge_size"]
-        self.frames, self.cell, self.native = c["temporal_patch_size"], self.patch * self.merge, None
+        self.patch, self.merge = config["patch_size"], config["spatial_merge_size"]
+        self.frames, self.cell, self.native = config["temporal_patch_size"], self.patch * self.merge, None
         self.mean, self.std = images["image_mean"], images["image_std"]
-        self.pairs = inner // c["num_heads"] // 4  # of a head's channels, for the row; as many for the column
-        block = EncoderConfig(inner, c["depth"], c["num_heads"], int(inner * c["mlp_ratio"]), c["hidden_act"])
-        self.patches = nn.Conv3d(3, inner, (self.frames, self.patch, self.patch), bias=False)
+        self.pairs = block.width // block.heads // 4  # of a head's channels, for the row; as many for the column
+        self.patches = nn.Conv3d(3, block.width, (self.frames, self.patch, self.patch), bias=bias)
         self.blocks = nn.ModuleList(Block(block) for _ in range(block.depth))
-        self.norm = nn.LayerNorm(inner, 1e-6)
-        merged = inner * self.merge**2
-        self.merger = nn.Sequential(nn.Linear(merged, merged), nn.GELU(), nn.Linear(merged, width))
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def embed(self, pixels: Tensor) -> tuple[Tensor, rope.Rotation, Grid]:
+        """The patches (1, L, D), row by row, their rotation, and their rows and columns."""
         rows, columns = (side // self.patch for side in pixels.shape[2:])
         x = rearrange(pixels, "t c (h p) (w q) -> 1 (h w) (c t p q)", h=rows, w=columns)
-        x = F.linear(x, self.patches.weight.flatten(1))  # a convolution whose stride is its size
+        x = F.linear(x, self.patches.weight.flatten(1), self.patches.bias)  # a convolution whose stride is its size
         positions = rope.grid_positions(0, (1, rows, columns)).to(x.device)
         speeds = torch.cat([rope.frequencies(self.pairs, 10_000)] * 2)
-        rotation = rope.rotation(positions, [1] * self.pairs + [2] * self.pairs, speeds)
+        return x, rope.rotation(positions, [1] * self.pairs + [2] * self.pairs, speeds), (rows, columns)
+
+
+def merger(merged: int, width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(merged, merged), nn.GELU(), nn.Linear(merged, width))
+
+
+class Vision(Tower):
+    def __init__(self, config: dict[str, Any], images: dict[str, Any], width: int) -> None:
+        c = DEFAULTS | config["vision_config"]
+        inner = c["embed_dim"]
+        block = EncoderConfig(inner, c["depth"], c["num_heads"], int(inner * c["mlp_ratio"]), c["hidden_act"])
+        super().__init__(c, images, block, bias=False)
+        self.norm = nn.LayerNorm(inner, 1e-6)
+        self.merger = merger(inner * self.merge**2, width)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x, rotation, (rows, _) = self.embed(pixels)
         for block in self.blocks:
             x = block(x, rotation)
         return self.merger(merge_patches(self.norm(x[0]), rows, self.merge))
@@ -62,15 +85,13 @@ def names(stored: Collection[str]) -> Renames:
     return [
         (r"^decoder\.lm_head\.", "lm_head."),
         (r"^decoder\.", "model." if old else "model.language_model."),
-        (r"^vision\.patches\.", "vision.patch_embed.proj."),
+        *TOWER_NAMES,
         (r"^vision\.merger\.", "vision.merger.mlp."),
         (r"^vision\.norm\.", "vision.merger.ln_q."),
-        (r"\.qkv\.", ".attn.qkv."),
-        (r"\.out\.", ".attn.proj."),
         (r"(\d)\.mlp\.0\.", r"\1.mlp.fc1."),
         (r"(\d)\.mlp\.2\.", r"\1.mlp.fc2."),
         (r"^vision\.", "visual." if old else "model.visual."),
     ]
 
 
-FAMILY = Family(Vision, names, TEMPLATE, qkv_bias=True)
+FAMILY = Family(Vision, names, TEMPLATE, {"qkv_bias": True})

@@ -86,7 +86,7 @@ class Siglip:
     """Embeds frames and texts as unit vectors, in float32 on the CPU. Each part is made ready at its first use."""
 
     def __init__(self, source: Source, device: torch.device, dtype: torch.dtype) -> None:
-        self.device, self.dtype = device, dtype
+        self.device, self.dtype, self.name = device, dtype, source.address
         config, images = read_config(source), source.json("preprocessor_config.json")
         with building(source), torch.device("meta"):
             require(config, model_type="siglip")

@@ -29,6 +29,8 @@ TEMPLATE = Template(
     stop="<end_of_utterance>",
     before_vision="<fake_token_around_image><global-img>",
     after_vision="<fake_token_around_image>",
+    before_embedding="<|im_start|>User: ",
+    after_embedding="\nSum this up in a word.<end_of_utterance>\nAssistant:",
 )
 
 
@@ -46,4 +48,4 @@ class Vision(VisionEncoder):
         return self.projection(merge_patches(self.tower(pixels)[0], self.rows, self.merge))
 
 
-FAMILY = Family(Vision, lambda stored: NAMES, TEMPLATE, qkv_bias=False)
+FAMILY = Family(Vision, lambda stored: NAMES, TEMPLATE, {})

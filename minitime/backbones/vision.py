@@ -3,6 +3,7 @@
 A family's tower sees one *step* at a time: the one or two frames that become one grid.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -24,6 +25,26 @@ class VisionEncoder(nn.Module, ABC):
     @abstractmethod
     def forward(self, pixels: Tensor) -> Tensor:
         """One step's pixels (frames, 3, H, W) to its tokens (H / cell, W / cell, D)."""
+
+    def grid(self, height: int, width: int, least: float, most: float) -> Grid:
+        """Qwen's rule: keep a frame's own size if it has between `least` and `most` tokens, else scale it to fit."""
+        sides, cell = (height, width), self.cell
+        rows, columns = (max(1, round(side / cell)) for side in sides)
+        if rows * columns > most:
+            shrink = math.sqrt(height * width / (most * cell**2))
+            rows, columns = (min(max(1, math.floor(side / shrink / cell)), int(most)) for side in sides)
+        elif rows * columns < least:
+            grow = math.sqrt(least * cell**2 / (height * width))
+            rows, columns = (math.ceil(side * grow / cell) for side in sides)
+        return rows, columns
+
+    def grids(self, height: int, width: int, tokens: int) -> tuple[Grid, Grid]:
+        """For a frame of at most that many tokens: the grid to encode it at, and the grid to compress that to."""
+        if self.native:
+            side = min(math.isqrt(tokens), *self.native)
+            return self.native, (side, side)
+        grid = self.grid(height, width, min(4, tokens), tokens)
+        return grid, grid
 
     @torch.no_grad()
     def encode(self, frames: Sequence[Tensor], grid: Grid) -> Tensor:

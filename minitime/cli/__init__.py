@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from minitime import InputError, __version__
-from minitime.cli import eval, infer, train
+from minitime.cli import eval, infer, prepare, train
 from minitime.cli.options import Parser
 
-COMMANDS = {"infer": infer, "eval": eval, "train": train}
+COMMANDS = {"infer": infer, "eval": eval, "train": train, "prepare": prepare}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,4 +1,4 @@
-"""Say when each query happens in a video."""
+"""Say when each query happens in a video, or which products of a catalog it shows, and when."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -6,14 +6,18 @@ from dataclasses import asdict
 from pathlib import Path
 
 from minitime.cli.options import add_model_arguments, load_model
+from minitime.files.catalog import read_catalog
 from minitime.queries import clean_queries
-from minitime.types import MAX_MOMENTS, InputError, Result
+from minitime.types import MAX_MOMENTS, MAX_PRODUCTS, InputError, Product, Result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("video")
-    parser.add_argument("queries", nargs="+", metavar="query", help="what to look for, in quotes")
-    parser.add_argument("--top", type=int, default=5, help=f"moments a query, up to {MAX_MOMENTS} (default: 5)")
+    parser.add_argument("queries", nargs="*", metavar="query", help="what to look for, in quotes")
+    parser.add_argument("--catalog", metavar="FILE", help="rank these products: CSV or JSON Lines of id, title, image")
+    parser.add_argument("--transcript", metavar="FILE", help="SRT, WebVTT or Whisper JSON (default: the video's own)")
+    parser.add_argument("--top", type=int, default=5, help=f"moments for each, up to {MAX_MOMENTS} (default: 5)")
+    parser.add_argument("--products", type=int, default=MAX_PRODUCTS, help="how many to list (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_model_arguments(parser)
 
@@ -21,9 +25,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from minitime.files.packets import open_video
 
+    if bool(args.queries) == bool(args.catalog):
+        raise InputError("one is required: query or --catalog, but not both; see minitime infer --help")
     clean_queries(args.queries)
     if args.top < 1:
         raise InputError(f"--top is {args.top}; ask for at least one moment")
+    catalog = read_catalog(args.catalog) if args.catalog else []
     local = any(Path(name).is_dir() for name in (args.model, args.adapter) if name)
     if not local:  # a wrong file should not have to wait for a download
         open_video(Path(args.video).expanduser())[0].close()
@@ -32,18 +39,27 @@ def run(args: Namespace) -> None:
     from minitime.files.video import Video
 
     video = Video(args.video)
-    results = model.ground(video, args.queries, args.top)
-    if args.json:
-        print(json.dumps({"video": args.video, "duration": video.duration, "results": list(map(asdict, results))}))
+    answers: list[Product] | list[Result]
+    if catalog:
+        answers = model.identify(video, catalog, args.transcript, args.top, args.products)
     else:
-        print("\n".join(map(describe, results)))
+        answers = model.ground(video, args.queries, args.top, args.transcript)
+    if args.json:
+        listed = {"products" if catalog else "results": [asdict(answer) for answer in answers]}
+        print(json.dumps({"video": args.video, "duration": video.duration} | listed))
+    else:
+        print("\n".join(map(describe, answers)))
 
 
-def describe(result: Result) -> str:
-    query = "".join(character if character.isprintable() else " " for character in result.query)
-    lines = [query if result.found else f"{query}: probably not in this video; closest guesses"]
-    lines += [f"  {clock(m.start)} to {clock(m.end)}  score {m.score:.2f}" for m in result.moments]
-    return "\n".join(lines)
+def describe(answer: Result | Product) -> str:
+    if isinstance(answer, Product):
+        heading = f"{answer.id}  {answer.title}  score {answer.score:.2f}"
+    else:
+        heading = answer.query + (
+            "" if answer.found else ": probably not in this video" + "; closest guesses" * bool(answer.moments)
+        )
+    lines = ["".join(character if character.isprintable() else " " for character in heading)]
+    return "\n".join(lines + [f"  {clock(m.start)} to {clock(m.end)}  score {m.score:.2f}" for m in answer.moments])
 
 
 def clock(seconds: float) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import minitime
 from minitime.fields import Checked
 from minitime.presets import DEFAULT_MODEL, PRESETS
+from minitime.unipro import settings as unipro
 from minitime.unitime.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,22 +21,25 @@ class Parser(ArgumentParser):
         raise minitime.InputError(f"{message}; see {self.prog} --help")
 
 
-def add_settings(parser: ArgumentParser, title: str, settings: type[Checked]) -> None:
-    """A flag for each field. The defaults depend on the model, so the flags have none."""
-    group = parser.add_argument_group(title)
-    for field in fields(settings):
+def add_settings(parser: ArgumentParser, title: str, *kinds: type[Checked]) -> None:
+    """A flag for each field that has none yet. The defaults depend on the model, so the flags have none."""
+    group, names = parser.add_argument_group(title), parser.get_default("setting_names") or []
+    for field in (field for each in kinds for field in fields(each) if field.name not in names):
         kind, choices = type(field.default), field.metadata["choices"]
         how: dict[str, Any] = {"action": BooleanOptionalAction} if kind is bool else {"type": kind}
         how |= {"choices": choices} if choices else {"metavar": "N"} if kind in (int, float) else {}
         group.add_argument(f"--{field.name.replace('_', '-')}", help=field.metadata["help"], **how)
+        names.append(field.name)
+    parser.set_defaults(setting_names=names)
 
 
-def given(args: Namespace, settings: type[Checked]) -> dict[str, Any]:
-    return {field.name: value for field in fields(settings) if (value := getattr(args, field.name)) is not None}
+def given(args: Namespace) -> dict[str, Any]:
+    """The settings that the user chose."""
+    return {name: value for name in args.setting_names if (value := getattr(args, name)) is not None}
 
 
-def add_model_arguments(parser: ArgumentParser, default: str = DEFAULT_MODEL) -> None:
-    what = f"a preset ({', '.join(PRESETS)}), a hub id or a folder (default: %(default)s)"
+def add_model_arguments(parser: ArgumentParser, default: str | None = DEFAULT_MODEL) -> None:
+    what = f"a preset ({', '.join(PRESETS)}), a hub id or a folder (default: {default or 'by the recipe'})"
     parser.add_argument("--model", default=default, help=what)
     parser.add_argument("--adapter", help="a LoRA adapter for a chat model, in peft's layout: a hub id or a folder")
     parser.add_argument("--device", help="cuda, cuda:N, mps or cpu (default: the first of these that exists)")
@@ -43,11 +47,11 @@ def add_model_arguments(parser: ArgumentParser, default: str = DEFAULT_MODEL) ->
         "--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where native, else float32"
     )
     add_settings(parser, "UniTime (the defaults depend on the model; see docs/unitime.md)", Settings)
+    add_settings(parser, "UniPro (see docs/unipro.md)", unipro.Settings)
 
 
 def load_model(args: Namespace) -> "Grounder":
-    settings = given(args, Settings)
-    return minitime.load(args.model, adapter=args.adapter, device=args.device, dtype=args.dtype, **settings)
+    return minitime.load(args.model, adapter=args.adapter, device=args.device, dtype=args.dtype, **given(args))
 
 
 def all_processes() -> AbstractContextManager[None]:

@@ -3,38 +3,68 @@
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from minitime.cli.options import add_model_arguments, add_settings, all_processes, given, is_first_process
-from minitime.presets import SMOLVLM
+from minitime.fields import share_out
+from minitime.presets import DEFAULT_MODEL, SMOLVLM
 from minitime.schedule import Schedule
+from minitime.types import InputError
+from minitime.unipro import settings as unipro
 from minitime.unitime.options import Options
 from minitime.unitime.settings import Settings
 
+RECIPES: dict[str, Any] = {  # the model that each starts from by default, and the settings that it takes
+    "unitime": (SMOLVLM, (Settings, Options, Schedule)),
+    "unipro-align": (SMOLVLM, (unipro.Settings, unipro.Align, Schedule)),
+    "unipro-speech": (SMOLVLM, (unipro.Settings, unipro.Align, Schedule)),
+    "unipro-moments": (DEFAULT_MODEL, (unipro.Settings, unipro.Design, unipro.Moments, Schedule)),
+}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("recipe", choices=["unitime"])
+    parser.add_argument("recipe", choices=RECIPES)
     parser.add_argument("--data", type=Path, required=True, metavar="FILE", help="annotations to train on")
     parser.add_argument("--val", type=Path, metavar="FILE", help="to validate on (default: a tenth of the videos)")
     parser.add_argument("--videos", type=Path, required=True, metavar="DIR", help="the folder of both files' videos")
+    parser.add_argument("--catalog", type=Path, metavar="FILE", help="the products that the annotations name")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, later given as --model")
-    add_model_arguments(parser, SMOLVLM)
-    add_settings(parser, "the loop (for the defaults see docs/training.md)", Schedule)
-    add_settings(parser, "the unitime recipe", Options)
+    add_model_arguments(parser, None)
+    add_settings(parser, "the loop (for all defaults see docs/training.md)", Schedule)
+    add_settings(parser, "the unitime recipe; UniPro's take those of LoRA, negatives and splice too", Options)
+    add_settings(parser, "UniPro's recipes", unipro.Align, unipro.Design, unipro.Moments)
 
 
 def run(args: Namespace) -> None:
-    chosen = {"settings": given(args, Settings), "options": given(args, Options), "schedule": given(args, Schedule)}
-    Options(**chosen["options"]), Schedule(**chosen["schedule"])  # a wrong number should not wait for the data
+    (usual, kinds), chosen = RECIPES[args.recipe], given(args)
+    settings = share_out(chosen, *kinds)[0]
+    if args.catalog and args.recipe == "unitime":
+        raise InputError("the unitime recipe takes no catalog; leave it out")
 
     from minitime import loading, processes
+    from minitime.backbones.backbone import Backbone
+    from minitime.files.catalog import read_catalog
+    from minitime.files.dataset import read_data
     from minitime.training import train
-    from minitime.unitime.recipe import UniTimeRecipe, read_data
+    from minitime.unipro.align import AlignRecipe
+    from minitime.unipro.localise import MomentsRecipe
+    from minitime.unitime.recipe import UniTimeRecipe
 
+    recipe: Any
     with all_processes():
-        data, val = read_data(args.data, args.val, args.videos)
-        parts = loading.find(args.model, args.adapter)
-        chosen["settings"] = parts.card.get("settings", {}) | chosen["settings"]
-        recipe = UniTimeRecipe(loading.load_backbone(parts, args.device, args.dtype), data, val, args.out, chosen)
+        items = read_catalog(args.catalog) if args.catalog else []
+        data, val = read_data(args.data, args.val, args.videos, {item.id for item in items} or None)
+        base = loading.load_base(files := loading.find(args.model or usual, args.adapter), args.device, args.dtype)
+        if args.recipe != "unitime":
+            kind = MomentsRecipe if args.recipe == "unipro-moments" else AlignRecipe
+            rest = {name: value for name, value in chosen.items() if name not in settings}
+            recipe = kind(args.recipe, loading.load_unipro(files, base, settings), data, val, items, args.out, rest)
+        elif isinstance(base, Backbone):
+            recipe = UniTimeRecipe(base, data, val, args.out, files.settings("unitime") | chosen)
+        else:
+            raise InputError(
+                f"{args.model}: is no chat model, which the unitime recipe needs; give one, like {SMOLVLM}"
+            )
         processes.once(recipe.run.check)
         recipe.encode()
         best = train(recipe, recipe.schedule, recipe.run)

@@ -1,93 +1,125 @@
-"""Ground every query of a benchmark, a video at a time, saving as we go so that a stopped run can go on."""
+"""Answer every row of a benchmark, a video at a time, saving as we go so that a stopped run can go on."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from minitime import processes
 from minitime.files.annotations import Annotation, VideoFolder, qid_key
-from minitime.files.cache import digest
+from minitime.files.cache import digest, fingerprint
+from minitime.files.catalog import Item
 from minitime.files.disk import atomic_write, read_text
 from minitime.files.predictions import Row, parse_predictions, to_line, to_row
 from minitime.files.video import Video
-from minitime.grounder import Grounder
+from minitime.grounder import Grounder, speech_of
 from minitime.types import InputError, Result
 
-
-def predict(model: Grounder, annotations: list[Annotation], videos: VideoFolder, out: Path) -> dict[str, Row]:
-    """A row for every annotation. Under torchrun each process takes a video in turn, and the first one writes."""
-    rows = processes.once(lambda: resume(out, model, annotations, videos))
-    todo: dict[str, list[Annotation]] = {}
-    for annotation in annotations:
-        if annotation.key not in rows:
-            todo.setdefault(annotation.vid, []).append(annotation)
-    groups = list(todo.values())
-    with tqdm(total=len(annotations), initial=len(rows), unit="query", disable=processes.quiet()) as bar:
-        for first in range(0, len(groups), processes.count()):
-            own = processes.share(groups[first : first + processes.count()])
-            new = processes.gather([row for group in own for row in predict_video(model, group, videos)])
-            rows |= {qid_key(row["qid"]): row for row in new}
-            if processes.number() == 0:
-                with out.open("ab") as file:
-                    file.writelines(map(to_line, new))
-            bar.update(len(new))
-    return rows
+T = TypeVar("T")
 
 
-def resume(out: Path, model: Grounder, annotations: list[Annotation], videos: VideoFolder) -> dict[str, Row]:
-    """The rows that `out` holds already, less those that failed or are stale."""
-    earlier = earlier_rows(out, model, annotations)
-    rows = {key: row for key, row in earlier.items() if "error" not in row and not is_stale(row, videos)}
-    with atomic_write(out) as kept:
-        kept.writelines(map(to_line, rows.values()))
-    return rows
+class Runner:
+    def __init__(self, model: Grounder, videos: VideoFolder, catalog: Sequence[Item] = ()) -> None:
+        self.model, self.videos, self.items = model, videos, {item.id: item for item in catalog}
+        self.fingerprint = model.fingerprint
+        if catalog:
+            contents = [(item.id, item.content) for item in catalog]
+            self.fingerprint = fingerprint(model.fingerprint, model.identifier().fingerprint, contents)
+
+    def predict(self, annotations: list[Annotation], out: Path) -> dict[str, Row]:
+        """A row for every annotation. Under torchrun each process takes a video in turn, and the first one writes."""
+        rows = processes.once(lambda: self.resume(annotations, out))
+        todo: dict[tuple[str, str | None], list[Annotation]] = {}
+        for annotation in annotations:
+            if annotation.key not in rows:
+                todo.setdefault((annotation.vid, annotation.transcript), []).append(annotation)
+        groups = list(todo.values())
+        with tqdm(total=len(annotations), initial=len(rows), unit="query", disable=processes.quiet()) as bar:
+            for first in range(0, len(groups), processes.count()):
+                own = processes.share(groups[first : first + processes.count()])
+                new = processes.gather([row for group in own for row in self.predict_video(group)])
+                rows |= {qid_key(row["qid"]): row for row in new}
+                if processes.number() == 0:
+                    with out.open("ab") as file:
+                        file.writelines(map(to_line, new))
+                bar.update(len(new))
+        return rows
+
+    def resume(self, annotations: list[Annotation], out: Path) -> dict[str, Row]:
+        """The good rows that a stopped run left. A file that anything else wrote is refused, never overwritten."""
+        text = read_text(out) if out.exists() else ""
+        whole, _, last = text.rpartition("\n")
+        try:
+            json.loads(last)
+        except ValueError:
+            if last.startswith('{"qid"'[: len(last)]):  # the run was stopped in the middle of this row
+                text = whole
+        asked, rows = {annotation.key: annotation for annotation in annotations}, {}
+        for key, row in parse_predictions(text, out).items():
+            same = key in asked and (asked[key].query, asked[key].vid) == (row.get("query"), row.get("vid"))
+            if not same or row.get("model") != self.fingerprint:
+                raise InputError(
+                    f"{out}: holds predictions of another model, setting or annotation; choose another --out"
+                )
+            now = attempt(lambda: self.inputs(asked[key]))  # noqa: B023
+            if "error" not in row and (isinstance(now, str) or now["video"] == row.get("video")):
+                rows[key] = row  # a finished row outlives a video that is gone, but not one that has changed
+        with atomic_write(out) as kept:
+            kept.writelines(map(to_line, rows.values()))
+        return rows
+
+    def inputs(self, annotation: Annotation) -> dict[str, str]:
+        """What a row was made from, besides its query."""
+        video, transcript = digest(self.videos.find(annotation.vid))[:32], self.videos.transcript(annotation)
+        if transcript or annotation.product:
+            task = annotation.product, annotation.candidates, annotation.windows
+            video = fingerprint(video, transcript and digest(transcript), task)
+        return {"model": self.fingerprint, "video": video}
+
+    def predict_video(self, group: list[Annotation]) -> Iterator[Row]:
+        """For rows with one video and transcript. A failure counts as a miss, and takes no other row with it."""
+        video, transcript = attempt(lambda: Video(self.videos.find(group[0].vid))), self.videos.transcript(group[0])
+        queries = [annotation.query for annotation in group if annotation.asks]
+        answers = iter([] if isinstance(video, str) else self.ground(video, queries, transcript))
+        for annotation in group:
+            answer = video if isinstance(video, str) else next(answers) if annotation.asks else Result("", False, [])
+            extra = answer if isinstance(answer, str) else attempt(lambda: self.finish(annotation, video))  # noqa: B023
+            yield (
+                to_row(annotation, extra, {"model": self.fingerprint})
+                if isinstance(extra, str)
+                else to_row(annotation, answer, extra)
+            )
+
+    def ground(self, video: Video, queries: list[str], transcript: Path | None) -> list[Result | str]:
+        results = attempt(
+            lambda: self.model.ground(video, queries, transcript=transcript if self.model.hears else None)
+        )
+        if not isinstance(results, str):
+            return list(results)
+        if (half := len(queries) // 2) == 0:
+            return [results]
+        return self.ground(video, queries[:half], transcript) + self.ground(video, queries[half:], transcript)
+
+    def finish(self, annotation: Annotation, video: Video | str) -> Row:
+        """The rest of a row. For a product: its rank for each evidence clip, and the video's ranked candidates."""
+        if not (annotation.product and self.items) or isinstance(video, str):
+            return self.inputs(annotation)
+        if unknown := [each for each in (annotation.product, *annotation.candidates) if each not in self.items]:
+            raise InputError(f"the catalog has no product {unknown[0]!r}")
+        model, speech = self.model.identifier(), speech_of(video, self.videos.transcript(annotation))
+        candidates = [self.items[each] for each in dict.fromkeys(annotation.candidates) or self.items]
+        products = [asdict(product) for product in model.rank(video, candidates, speech)]
+        catalog, target = list(self.items.values()), self.items[annotation.product]
+        ranks = [model.rank_of(target, catalog, video, speech, window) for window in annotation.windows]
+        return {"pred_products": products, "pred_clip_ranks": ranks, **self.inputs(annotation)}
 
 
-def earlier_rows(out: Path, model: Grounder, annotations: list[Annotation]) -> dict[str, Row]:
-    """What a stopped run left. A file that anything else wrote is refused, never overwritten."""
-    text = read_text(out) if out.exists() else ""
-    whole, _, last = text.rpartition("\n")
+def attempt(work: Callable[[], T]) -> T | str:
+    """The result, or what went wrong, whatever it is."""
     try:
-        json.loads(last)
-    except ValueError:
-        if last.startswith('{"qid"'[: len(last)]):  # the run was stopped in the middle of this row
-            text = whole
-    rows = parse_predictions(text, out)
-    asked = {annotation.key: (annotation.query, annotation.vid) for annotation in annotations}
-    for key, row in rows.items():
-        if row.get("model") != model.fingerprint or asked.get(key) != (row.get("query"), row.get("vid")):
-            raise InputError(f"{out}: holds predictions of another model, setting or annotation; choose another --out")
-    return rows
-
-
-def is_stale(row: Row, videos: VideoFolder) -> bool:
-    """Whether the video has changed since. A finished row outlives a video that is gone."""
-    try:
-        return row.get("video") != digest(videos.find(row["vid"]))[:32]
-    except (InputError, OSError):
-        return False
-
-
-def predict_video(model: Grounder, group: list[Annotation], videos: VideoFolder) -> Iterator[Row]:
-    made_by = {"model": model.fingerprint}
-    try:
-        video = Video(videos.find(group[0].vid))
-        made_by["video"] = video.digest[:32]
-    except (InputError, OSError) as error:
-        answers: list[Result | str] = [str(error)] * len(group)
-    else:
-        answers = answer(model, video, [annotation.query for annotation in group])
-    return (to_row(annotation, each, made_by) for annotation, each in zip(group, answers))
-
-
-def answer(model: Grounder, video: Video, queries: list[str]) -> list[Result | str]:
-    """A result or an error message for each query. One that fails does not take the others with it."""
-    try:
-        return list(model.ground(video, queries))
-    except Exception as error:  # whatever it is, it counts as a miss and is reported
-        if len(queries) == 1:
-            return [str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"]
-    half = len(queries) // 2
-    return answer(model, video, queries[:half]) + answer(model, video, queries[half:])
+        return work()
+    except Exception as error:
+        return str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"

@@ -13,6 +13,7 @@ VIDEO_SUFFIXES = {
     ".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
     ".ogv", ".ts", ".webm", ".wmv",
 }  # fmt: skip
+OPTIONAL = ("product", "candidates", "transcript")  # null is as good as leaving them out
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class Annotation:
     query: str
     vid: str
     windows: list[Window]  # empty for an event that is not in the video
+    product: str | None = None  # the id of the product that the windows show; `query` may then be empty
+    candidates: tuple[str, ...] = ()  # the ids to choose it from; by default the whole catalog
+    transcript: str | None = None  # a path; if it is not beside the annotations, it is sought among the videos
+
+    @property
+    def asks(self) -> bool:
+        """Whether it has a text query to ground."""
+        return not self.product or bool(self.query.strip())
 
     @property
     def key(self) -> str:
@@ -54,13 +63,23 @@ def numbers(values: object, form: str, where: str) -> list[float]:
     return [float(value) for value in values]
 
 
-def parse_annotation(row: dict[str, Any], where: str) -> Annotation:
+def parse_annotation(row: dict[str, Any], where: str, folder: Path) -> Annotation:
+    row = {name: value for name, value in row.items() if value is not None or name not in OPTIONAL}
+    product = qid_key(field(row, "product", (str, int), where)) if "product" in row else None
+    candidates = tuple(map(qid_key, field({"candidates": []} | row, "candidates", (list,), where)))
+    if candidates and product not in candidates:
+        raise InputError(f'{where}: "candidates" lacks the row\'s product; add it')
+    if (transcript := field({"transcript": ""} | row, "transcript", (str,), where)) and (folder / transcript).is_file():
+        transcript = os.path.abspath(folder / transcript)
     windows = [numbers(window, "[start, end]", where) for window in field(row, "relevant_windows", (list,), where)]
     return Annotation(
         qid=field(row, "qid", (int, str), where),
-        query=field(row, "query", (str,), where),
+        query=field({"query": row.get("query") or ""} if product else row, "query", (str,), where),
         vid=str(field(row, "vid", (str, int), where)).strip(),
         windows=[(start, end) for start, end in windows],
+        product=product,
+        candidates=candidates,
+        transcript=transcript or None,
     )
 
 
@@ -71,7 +90,7 @@ def read_annotations(path: Path, problems: list[str] | None = None) -> list[Anno
         raise InputError(f"{path}: holds no annotations; write one JSON object to a line")
     for where, line in lines(text, path):
         try:
-            annotation = parse_annotation(parse_object(line, where), where)
+            annotation = parse_annotation(parse_object(line, where), where, path.parent)
             if annotations.setdefault(annotation.key, annotation) is not annotation:
                 raise InputError(f"{where}: qid {annotation.qid!r} is used twice; give each query its own")
         except InputError as error:
@@ -89,6 +108,9 @@ class VideoFolder:
             raise InputError(f"{folder}: no such folder; give the folder that holds the videos")
         self.folder = folder
         self.listings: dict[Path, dict[str, list[Path]]] = {}
+
+    def transcript(self, annotation: Annotation) -> Path | None:
+        return self.folder / annotation.transcript if annotation.transcript else None
 
     def find(self, vid: str) -> Path:
         if os.path.isabs(vid) or ".." in Path(vid).parts:

@@ -7,9 +7,10 @@ The cache only saves time: where it cannot be used, work goes on without it.
 import functools
 import hashlib
 import logging
+import os
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -54,15 +55,25 @@ class Cache:
 
 
 def digest(path: Path) -> str:
-    """The SHA-256 of a file's content, remembered for as long as the file is untouched."""
-    stat = path.stat()
-    name = fingerprint(str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memory = Cache("digests")
-    if known := memory.get([name]):
-        return known[name].hex()
-    settled = time.time() - max(stat.st_mtime, stat.st_ctime) > 2  # else a change could hide in the same clock tick
-    with path.open("rb") as file:
-        value = hashlib.file_digest(file, "sha256").digest()
+    return digests([str(path)])[0]
+
+
+def digests(paths: Sequence[str]) -> list[str]:
+    """The SHA-256 of each file's content, remembered for as long as the file is untouched."""
+    stats = [os.stat(path) for path in paths]
+    names = [
+        fingerprint(os.path.abspath(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        for path, stat in zip(paths, stats)
+    ]
+    memory, settled = Cache("digests"), {}
+    known = memory.get(names)
+    for path, stat, name in zip(paths, stats, names):
+        if name not in known:
+            age = time.time() - max(stat.st_mtime, stat.st_ctime)
+            with open(path, "rb") as file:
+                known[name] = hashlib.file_digest(file, "sha256").digest()
+            if age > 2:  # else a change could hide in the same clock tick
+                settled[name] = known[name]
     if settled:
-        memory.put({name: value})
-    return value.hex()
+        memory.put(settled)
+    return [known[name].hex() for name in names]

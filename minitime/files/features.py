@@ -1,5 +1,6 @@
 """Tensors that are slow to compute, through the cache: each is stored as soon as it exists."""
 
+import io
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
@@ -32,3 +33,17 @@ def features(
             if cache:
                 cache.put({names[item]: stored[names[item]]})
     return torch.frombuffer(bytearray().join(stored[names[item]] for item in items), dtype=dtype).view(len(items), -1)
+
+
+def remembered(cache: Cache, key: object, compute: Callable[[], Iterable[Tensor]]) -> list[Tensor]:
+    """Tensors of any shapes, which `compute` gives on the CPU."""
+    name = fingerprint(key)
+    if stored := cache.get([name]):
+        return torch.load(io.BytesIO(stored[name]), weights_only=True)
+    with torch.no_grad():
+        tensors = [tensor.clone() for tensor in compute()]
+    if not all(tensor.isfinite().all() for tensor in tensors):
+        raise InputError(NOT_FINITE)
+    torch.save(tensors, file := io.BytesIO())
+    cache.put({name: file.getvalue()})
+    return tensors

@@ -33,6 +33,7 @@ class Source:
         self.name = str(name)
         self.folders = [Path(name).expanduser()]
         self.local = self.folders[0].is_dir()
+        self.address = str(self.folders[0].resolve()) if self.local else self.name  # finds it from any folder
         if self.local:
             return
         if isinstance(name, Path) or not re.fullmatch(f"{NAME}/{NAME}", self.name, re.ASCII):

@@ -1,6 +1,7 @@
 """Predictions in Moment-DETR's JSON Lines: `qid`, `query`, `vid` and ranked [start, end, score] windows.
 
-Our rows add `format`, `found`, what made them, and the `error` of a query that failed.
+Our rows add `format`, `found`, what made them, and the `error` of a query that failed. For a
+product they add `pred_products`, ranked as `infer --json` prints them, and `pred_clip_ranks`.
 """
 
 import json
@@ -9,19 +10,19 @@ from typing import Any
 
 from minitime.files.annotations import Annotation, field, numbers, qid_key
 from minitime.files.disk import lines, parse_object
-from minitime.types import InputError, Moment, Result
+from minitime.types import InputError, Moment, Product, Result
 
 FORMAT = 1
 Row = dict[str, Any]
 
 
-def to_row(annotation: Annotation, answer: Result | str, made_by: dict[str, str]) -> Row:
+def to_row(annotation: Annotation, answer: Result | str, more: Row) -> Row:
     """The row of a result, or of an error message."""
     row: Row = {"qid": annotation.qid, "query": annotation.query, "vid": annotation.vid}
     windows = [[m.start, m.end, m.score] for m in answer.moments] if isinstance(answer, Result) else []
     row["pred_relevant_windows"] = windows or [[0.0, 0.0, 0.0]]  # Moment-DETR's scorer needs a first window
     row |= {"found": answer.found} if isinstance(answer, Result) else {"found": False, "error": answer}
-    return row | {"format": FORMAT, **made_by}
+    return row | {"format": FORMAT, **more}
 
 
 def to_line(row: Row) -> bytes:
@@ -34,6 +35,25 @@ def to_result(row: Row) -> Result | None:
     return None if row.get("error") else Result(row.get("query", ""), row.get("found", bool(moments)), moments)
 
 
+def to_products(row: Row) -> list[Product]:
+    return [
+        Product(qid_key(each["id"]), each.get("title", ""), each["score"], [Moment(**m) for m in each["moments"]])
+        for each in row.get("pred_products", [])
+    ]
+
+
+def check_products(row: Row, where: str) -> None:
+    try:
+        for product in to_products(row):
+            numbers([0, 0, product.score], "[start, end, score]", where)
+            for moment in product.moments:
+                numbers([moment.start, moment.end, moment.score], "[start, end, score]", where)
+        if not all(type(rank) is int and rank > 0 for rank in row.get("pred_clip_ranks", [])):
+            raise TypeError("a rank is a whole number from 1")
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{where}: its products are not as `infer --json` prints them ({error}); mend them") from error
+
+
 def parse_predictions(text: str, path: Path) -> dict[str, Row]:
     """Checked rows by the key of their qid."""
     rows: dict[str, Row] = {}
@@ -43,6 +63,7 @@ def parse_predictions(text: str, path: Path) -> dict[str, Row]:
             raise InputError(f"{where}: has format {row['format']}, from a newer minitime; upgrade to read it")
         for window in field(row, "pred_relevant_windows", (list,), where):
             numbers(window, "[start, end, score]", where)
+        check_products(row, where)
         if "found" in row:
             field(row, "found", (bool,), where)
         if rows.setdefault(qid_key(field(row, "qid", (int, str), where)), row) is not row:

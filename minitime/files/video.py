@@ -12,19 +12,30 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from minitime.files.cache import digest
+from minitime.files.images import Turn
 from minitime.files.packets import PacketReader, PacketTable
 from minitime.types import InputError
 
 log = logging.getLogger("minitime")
 CAN_SKIP = {"h264", "mpeg2video", "mpeg4"}  # codecs whose frames say truly whether others refer to them
+
+
+class Footage(NamedTuple):
+    """A video's measures, which are enough to plan what to read of it."""
+
+    start: float
+    duration: float
+    fps: float
+    height: int
+    width: int
 
 
 class Video:
@@ -71,6 +82,10 @@ class Video:
         span = self.times[-1] - self.start
         rate = (len(self.times) - 1) / span if span else 1 / (self.duration - self.start)
         return float(Fraction(rate).limit_denominator(1001) or rate)
+
+    @property
+    def footage(self) -> Footage:
+        return Footage(self.start, self.duration, self.fps, self.height, self.width)
 
     def index_at(self, times: ArrayLike) -> NDArray[np.intp]:
         """The indices of the frames that are on screen at `times`."""
@@ -133,14 +148,8 @@ class Video:
     def _measure(self, frame: av.VideoFrame) -> None:
         """Find the size on screen, and how stored frames must be turned."""
         self._size = (max(1, round(frame.width * self._table.pixel_aspect)), frame.height)
-        matrix = frame.side_data.get("DISPLAYMATRIX")  # it sends (x, y) to (ax + cy, bx + dy)
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        self._sideways = abs(b) > abs(a)
-        self._flips = [axis for axis, sign in enumerate((b, c) if self._sideways else (d, a)) if sign < 0]
-        self.width, self.height = self._size[::-1] if self._sideways else self._size
+        self._turn = Turn(frame)
+        self.width, self.height = self._size[::-1] if self._turn.sideways else self._size
 
     def _picture(self, frame: av.VideoFrame) -> Tensor:
-        pixels = torch.from_numpy(frame.reformat(*self._size, "rgb24").to_ndarray())
-        pixels = pixels.transpose(0, 1) if self._sideways else pixels
-        pixels = pixels.flip(self._flips) if self._flips else pixels
-        return pixels.contiguous().permute(2, 0, 1)
+        return self._turn(frame.reformat(*self._size, "rgb24"))

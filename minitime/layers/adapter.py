@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from minitime.files import safetensors
 from minitime.files.cache import digest, fingerprint
@@ -20,6 +20,7 @@ from minitime.layers.weights import Renames, check_tensors, stored_names
 from minitime.types import InputError
 
 CONFIG, TENSORS = "adapter_config.json", "adapter_model.safetensors"
+OURS = "minitime."  # starts the names of a recipe's other weights, so that one file is the whole checkpoint
 UNSUPPORTED = ("use_dora", "fan_in_fan_out", "lora_bias", "layer_replication", "alora_invocation_tokens", "use_qalora")
 
 
@@ -39,7 +40,8 @@ class Adapter:
             raise InputError(f"{self.name}: is not a plain LoRA adapter; merge it into its base with peft")
         if used := [option for option in UNSUPPORTED if self.config.get(option)]:
             raise InputError(f"{self.name}: {used[0]} is not supported; merge the adapter into its base with peft")
-        self.tensors = safetensors.read(path := source.file(TENSORS))[0]
+        stored = safetensors.read(path := source.file(TENSORS))[0]
+        self.tensors = {name: tensor for name, tensor in stored.items() if not name.startswith(OURS)}
         if not self.tensors:
             raise InputError(f"{path}: holds no tensors; save the adapter again")
         self.fingerprint = fingerprint(digest(path), self.config)
@@ -80,8 +82,15 @@ class Adapter:
             model.set_submodule(path, LoRALinear(layer, torch.cat(a), joined, common, dropout))
 
 
-def save_adapter(folder: Path, model: nn.Module, renames: Renames, base: str, metadata: Mapping[str, str]) -> None:
-    """Write the adapter of `model`, in the precision that it computes in."""
+def save_adapter(
+    folder: Path,
+    model: nn.Module,
+    renames: Renames,
+    base: str,
+    metadata: Mapping[str, str],
+    others: Mapping[str, Tensor] | None = None,
+) -> None:
+    """Write the adapter of `model`, in the precision that it computes in, and any `others` beside it."""
     layers = {stored_layers(path, renames)[0]: layer for path, layer in lora_layers(model).items()}
     ranks = {name: len(layer.a) for name, layer in layers.items()}
     alphas = {name: layer.scale * ranks[name] for name, layer in layers.items()}
@@ -95,4 +104,4 @@ def save_adapter(folder: Path, model: nn.Module, renames: Renames, base: str, me
         for name, layer in layers.items()
         for matrix, tensor in (("A", layer.a), ("B", layer.b))
     }
-    safetensors.write(folder / TENSORS, tensors, metadata)
+    safetensors.write(folder / TENSORS, tensors | dict(others or {}), metadata)

@@ -8,6 +8,7 @@ names, which are also the names that LoRA targets go by.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
@@ -33,6 +34,13 @@ class DecoderConfig:
     axes: tuple[int, ...]  # the position axis of each pair of a head's channels; all 0 for plain RoPE
     qkv_bias: bool
     tied: bool  # the table of words is the output layer too
+    qk_norm: bool = False
+
+
+def join(parts: Sequence[Tensor]) -> Tensor:
+    """Runs of embeddings as one sequence. Text has no DeepStack channels, and gets zeros there."""
+    width = max(part.shape[1] for part in parts)
+    return torch.cat([F.pad(part, (0, width - part.shape[1])) if part.shape[1] < width else part for part in parts])
 
 
 class SelfAttention(nn.Module):
@@ -43,11 +51,14 @@ class SelfAttention(nn.Module):
         self.k_proj = nn.Linear(config.width, config.kv_heads * config.head_width, config.qkv_bias)
         self.v_proj = nn.Linear(config.width, config.kv_heads * config.head_width, config.qkv_bias)
         self.o_proj = nn.Linear(config.heads * config.head_width, config.width, bias=False)
+        self.q_norm, self.k_norm = (
+            nn.RMSNorm(config.head_width, config.eps) if config.qk_norm else nn.Identity() for _ in "qk"
+        )
 
     def forward(self, x: Tensor, rotation: rope.Rotation, visibility: Visibility, cache: KVCache | None) -> Tensor:
         projections = self.q_proj, self.k_proj, self.v_proj
         q, k, v = (rearrange(project(x), "l (n e) -> n l e", e=self.head_width) for project in projections)
-        q, k = rope.rotate(q, rotation), rope.rotate(k, rotation)
+        q, k = rope.rotate(self.q_norm(q), rotation), rope.rotate(self.k_norm(k), rotation)
         if cache:
             k, v = cache.append(k, v)
         return self.o_proj(rearrange(attend(q, k, v, visibility), "n l e -> l (n e)"))
@@ -98,7 +109,9 @@ class Decoder(nn.Module):
 
         `caches`, one to a layer, hold the tokens before these and take these in. With `recompute`
         (gradient checkpointing) only each layer's input is kept for the backward pass.
+        Embeddings that are wider than D carry additions to the first layers' outputs (DeepStack).
         """
+        x, *deep = x.split(self.config.width, -1)
         speeds = rope.frequencies(len(self.config.axes), self.config.theta)
         cos, sin = rope.rotation(positions.to(x.device), self.config.axes, speeds)
         rotation = cos.to(x.dtype), sin.to(x.dtype)
@@ -107,6 +120,7 @@ class Decoder(nn.Module):
                 x = checkpoint(layer, x, rotation, visibility, None, use_reentrant=False)
             else:
                 x = layer(x, rotation, visibility, caches[number] if caches else None)
+            x = x + deep[number] if number < len(deep) else x
         return self.norm(x)
 
     def embed(self, ids: Sequence[int]) -> Tensor:

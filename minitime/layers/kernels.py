@@ -14,7 +14,12 @@ BLOCK = 128  # queries whose scores stay in a CPU's cache together
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
-    """softmax(q k / sqrt(E)) v for q (B, N, L, E) and k, v (B, G, S, E). `mask` is (L, S); `causal` needs L = S."""
+    """softmax(q k / sqrt(E)) v for q (B, N, L, E) and k, v (B, G, S, E). `causal` needs L = S.
+
+    `mask` is (L, S) and True where visible or, with N = G, a bias (..., N, L, S) in float32.
+    """
+    if mask is not None and mask.is_floating_point():
+        return F.scaled_dot_product_attention(q, k, v, mask)
     if q.is_cpu and q.dtype == torch.bfloat16 and q.shape[2] >= BLOCK // 4 and has_native_bfloat16(q.device):
         return blocked_attention(q, k, v, mask, causal)
     groups = k.shape[1]  # as a batch: not every fused kernel knows grouped heads

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from minitime.backbones.chat import Chat
 from minitime.layers.generation import Option
-from minitime.metrics import overlap
+from minitime.metrics import nearest, overlap
 from minitime.types import MAX_MOMENTS, Window
 from minitime.unitime.interleave import stamps
 from minitime.unitime.look import Look
@@ -123,10 +123,6 @@ class Answers:
             else:
                 picks += [first, last]
         return tuple(picks[: 2 * MAX_MOMENTS])
-
-
-def nearest(times: Sequence[float], time: float) -> int:
-    return min(range(len(times)), key=lambda index: abs(times[index] - time))
 
 
 def floor(times: Sequence[float], time: float) -> int:

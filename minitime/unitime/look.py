@@ -12,6 +12,10 @@ class Step(NamedTuple):
     encoded: Grid  # as it leaves the vision encoder
     grid: Grid  # as the language model gets it
 
+    @property
+    def time(self) -> float:
+        return sum(self.times) / len(self.times)
+
 
 class Block(NamedTuple):
     """The steps under one timestamp: one in a fine look, a segment in a coarse one."""

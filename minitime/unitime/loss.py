@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from minitime.layers.decoder import Decoder
+from minitime.layers.decoder import Decoder, join
 from minitime.layers.packing import pack
 
 Turn = tuple[list[int], list[int]]  # the tokens of a question and of its answer
@@ -17,7 +17,7 @@ def packed_loss(decoder: Decoder, video: Tensor, positions: Tensor, turns: Seque
     """The negative log-likelihood, summed over all answer tokens, after a prefix (P, D) at positions (3, P)."""
     runs = [question + answer[:-1] for question, answer in turns]  # the last token is only predicted
     lengths = [len(run) for run in runs]
-    embeddings = torch.cat([video, decoder.embed([token for run in runs for token in run])])
+    embeddings = join([video, decoder.embed([token for run in runs for token in run])])
     hidden = decoder(embeddings, *pack(positions, lengths, video.device), recompute=recompute)[len(video) :]
     rows = [row for end, (_, answer) in zip(accumulate(lengths), turns) for row in range(end - len(answer), end)]
     targets = torch.tensor([token for _, answer in turns for token in answer], device=video.device)

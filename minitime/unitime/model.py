@@ -5,7 +5,7 @@ from functools import partial
 
 from minitime.backbones.backbone import Backbone
 from minitime.files.cache import fingerprint
-from minitime.files.video import Video
+from minitime.files.video import Footage, Video
 from minitime.grounder import Grounder
 from minitime.layers.generation import Prefix, beam_search, greedy
 from minitime.types import InputError, Result
@@ -13,7 +13,7 @@ from minitime.unitime.encoding import look_tokens
 from minitime.unitime.grammar import NOTHING, START, Answers
 from minitime.unitime.interleave import interleave, question
 from minitime.unitime.look import Look
-from minitime.unitime.scaling import Footage, Scaler, scaler_for
+from minitime.unitime.scaling import Scaler, scaler_for
 from minitime.unitime.search import Reply, search
 from minitime.unitime.settings import Settings
 
@@ -25,13 +25,17 @@ LONGEST_ANSWER = 128  # tokens, in free decoding
 class UniTime(Grounder):
     def __init__(self, backbone: Backbone, settings: Settings) -> None:
         self.backbone, self.settings = backbone, settings
+        self.untrained = not backbone.change
         self.fingerprint = fingerprint("unitime", backbone.fingerprint, settings)
 
     def scaler(self, footage: Footage) -> Scaler:
         return scaler_for(footage, self.backbone.network.vision, self.settings)
 
     def search(self, video: Video, queries: list[str]) -> list[Result]:
-        return search(self.scaler(Footage.of(video)), partial(self.ask, video), queries)
+        if self.untrained:
+            self.untrained = False  # say it once
+            log.warning(f"{self.backbone.name}: has no adapter; a model that was not trained to ground mostly guesses")
+        return search(self.scaler(video.footage), partial(self.ask, video), queries)
 
     def ask(self, video: Video, look: Look, queries: list[str]) -> list[Reply]:
         """Prefill the look once, and decode all its queries against that one cache."""

@@ -1,7 +1,6 @@
 """The `unitime` recipe (sections 2.3 and 3.1): LoRA on the language model, with the vision encoder frozen."""
 
 import math
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import lru_cache
@@ -14,28 +13,23 @@ from tqdm import tqdm
 
 from minitime import metrics, processes
 from minitime.backbones.backbone import Backbone
-from minitime.files.annotations import VideoFolder
+from minitime.fields import share_out
 from minitime.files.cache import fingerprint
-from minitime.files.dataset import Labelled, read_datasets
+from minitime.files.dataset import Labelled
 from minitime.files.run import Run
 from minitime.files.video import Video
 from minitime.layers.adapter import save_adapter
-from minitime.layers.lora import add_lora, lora_layers
 from minitime.schedule import Schedule
 from minitime.types import InputError
 from minitime.unitime import options as defaults
-from minitime.unitime.encoding import look_tokens
+from minitime.unitime.encoding import is_cached, look_tokens
 from minitime.unitime.grammar import Answers
 from minitime.unitime.interleave import interleave, question
 from minitime.unitime.loss import Turn, packed_loss
 from minitime.unitime.model import UniTime
 from minitime.unitime.options import Options
 from minitime.unitime.samples import Sample, Samples
-from minitime.unitime.scaling import Footage
 from minitime.unitime.settings import Settings, fit
-
-Given = Mapping[str, Any]  # settings that the user chose
-HELD_OUT = 0.1, 50  # the share of the videos, and the most, to validate on when no file is given for that
 
 
 class UniTimeRecipe:
@@ -45,12 +39,13 @@ class UniTimeRecipe:
         data: Sequence[Labelled],
         val: Sequence[Labelled],
         out: Path,
-        given: Mapping[str, Given],
+        given: Mapping[str, Any],
     ) -> None:
-        """`given` has the user's "settings", "options" and "schedule"."""
+        """`given` has the user's choices among `Settings`, `Options` and `Schedule`."""
+        chosen, own, loop = share_out(given, Settings, Options, Schedule)
         self.backbone, self.dtype, self.val = backbone, backbone.dtype, val
-        native = bool(backbone.network.vision.native)
-        self.options = options = (defaults.NATIVE_OPTIONS if native else Options()).changed(given["options"])
+        native = backbone.native
+        self.options = options = (defaults.NATIVE_OPTIONS if native else Options()).changed(own)
         present = [bool(windows) for video in data for windows in video.windows.values()]
         if not any(present):
             raise InputError("no training query has a window; label some events that are in the videos")
@@ -58,42 +53,29 @@ class UniTimeRecipe:
             raise InputError("splice needs a model with one frame size, such as SmolVLM2; use shuffle")
         absent = options.negatives > 0 or not all(present)
         usual = Settings(absent=absent).changed(defaults.NATIVE_SETTINGS if native else {})
-        self.model = UniTime(backbone, fit(usual, given["settings"], backbone.decoder.config.context, native))
+        self.model = UniTime(backbone, fit(usual, chosen, backbone.decoder.config.context, native))
+        self.model.untrained = False
         if options.negatives and not self.model.settings.absent:
             raise InputError("negatives teach the answer that --no-absent forbids; add --negatives 0")
 
-        schedule = Schedule().changed(defaults.NATIVE_SCHEDULE if native else {}).changed(given["schedule"])
+        schedule = Schedule().changed(defaults.NATIVE_SCHEDULE if native else {}).changed(loop)
         self.samples = Samples(data, self.model.scaler, options, schedule.seed)
         epoch = math.ceil(len(self.samples.entries) / schedule.batch)
-        self.schedule = schedule.changed({"steps": max(epoch, defaults.NATIVE_STEPS * native), **given["schedule"]})
+        self.schedule = schedule.changed({"steps": max(epoch, defaults.NATIVE_STEPS * native), **loop})
         self.open = lru_cache(1024)(Video)
-        self.groups = [{"params": self.add_adapter()}]
+        torch.manual_seed(schedule.seed)
+        self.groups = [{"params": backbone.trainable(options.targets, options.rank, options.alpha, options.dropout)}]
         card = {"recipe": "unitime", "base": backbone.name, "base_weights": backbone.weights}
         labels = [[(video.vid, video.digest, video.windows) for video in part] for part in (data, val)]
         training = asdict(options) | asdict(self.schedule) | {"data": fingerprint(labels), "adapter": backbone.change}
         self.run = Run(out, card | {"settings": asdict(self.model.settings), "training": training})
-
-    def add_adapter(self) -> list[Tensor]:
-        """New LoRA layers, unless the backbone came with an adapter to go on from."""
-        layers, options = self.backbone.decoder.layers, self.options
-        if self.backbone.adapted_vision or len(lora_layers(self.backbone.decoder)) > len(lora_layers(layers)):
-            raise InputError("the adapter changes more than the decoder's layers; merge it into its base with peft")
-        if not lora_layers(layers):
-            targets = [f"{target.strip().removesuffix('_proj')}_proj" for target in options.targets.split(",")]
-            if unknown := set(targets) - {path.rpartition(".")[2] for path, _ in layers.named_modules()}:
-                raise InputError(f"the decoder has no layer {min(unknown)}; choose among {Options().targets}")
-            torch.manual_seed(self.schedule.seed)
-            add_lora(layers, targets, options.rank, options.alpha)
-        for layer in lora_layers(layers).values():
-            layer.dropout = options.dropout
-        return [parameter for parameter in layers.parameters() if parameter.requires_grad]
 
     def encode(self) -> None:
         """Fill the feature cache, each process its share. Frames that are resized for a fine look are not cached."""
         own = processes.share([*self.samples.videos, *self.val])
         for video in tqdm(own, "features", unit="video", disable=processes.quiet()):
             for look, _ in self.samples.looks(video):
-                if look.coarse or self.backbone.network.vision.native:
+                if is_cached(self.backbone, look):
                     look_tokens(self.backbone, look, self.open(video.path))
 
     def batch(self, step: int) -> list[Sample]:
@@ -123,13 +105,3 @@ class UniTimeRecipe:
 
     def save(self, notes: dict[str, str]) -> None:
         save_adapter(self.run.folder, self.backbone.network, self.backbone.family.names(()), self.backbone.name, notes)
-
-
-def read_data(data: Path, val: Path | None, videos: Path) -> tuple[list[Labelled], list[Labelled]]:
-    """The videos to train on and those to validate on."""
-    training, *rest = read_datasets([data, val] if val else [data], VideoFolder(videos), Footage.of)
-    if rest:
-        return training, rest[0]
-    count = min(int(HELD_OUT[0] * len(training)), HELD_OUT[1])
-    held = {video.vid for video in random.Random(0).sample(training, count)}
-    return [video for video in training if video.vid not in held], [video for video in training if video.vid in held]

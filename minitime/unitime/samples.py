@@ -9,15 +9,18 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from minitime import scenes, slots
 from minitime.files.dataset import Labelled
+from minitime.files.video import Footage
+from minitime.metrics import inside
 from minitime.types import Window
-from minitime.unitime import scenes
 from minitime.unitime.look import Look
 from minitime.unitime.options import Options
-from minitime.unitime.scaling import Footage, Scaler
+from minitime.unitime.scaling import Scaler
 
 LONG_SPLICES = 0.2  # the share of spliced videos that are long, once the curriculum is over
 CURRICULUM = 0.3  # the share of training over which spliced videos grow from one segment to their full length
@@ -45,7 +48,7 @@ class Entry(NamedTuple):
 class Samples:
     def __init__(self, videos: Sequence[Labelled], scaler: Callable[[Footage], Scaler], options: Options, seed: int):
         self.videos, self.scaler, self.options, self.seed = videos, scaler, options, seed
-        self.settings = scaler(videos[0].facts).settings
+        self.settings = scaler(videos[0].footage).settings
         self.entries = [entry for video in videos for entry in self.entries_of(video)]
         self.all_queries = sorted({query for video in videos for query in video.windows})
         self.order = lru_cache(2)(lambda epoch: self.rng("epoch", epoch).sample(self.entries, len(self.entries)))
@@ -54,7 +57,7 @@ class Samples:
         return random.Random(repr((self.seed, *key)))
 
     def entries_of(self, video: Labelled) -> list[Entry]:
-        scaler = self.scaler(video.facts)
+        scaler = self.scaler(video.footage)
         if scaler.is_short:
             entries = [Entry(video, scaler.whole, "whole")]
         else:
@@ -71,12 +74,9 @@ class Samples:
 
     def within(self, video: Labelled, window: Window, absent: bool = True) -> dict[str, list[Window]]:
         """The queries that are true somewhere in a window, with those parts, and the video's absent ones."""
-        parts = {
-            query: [(max(a, window[0]), min(b, window[1])) for a, b in each if touches((a, b), window)]
-            for query, each in video.windows.items()
-        }
         absent &= self.settings.absent
-        return {query: each for query, each in parts.items() if each or (absent and not video.windows[query])}
+        parts = ((query, each, inside(each, window)) for query, each in video.windows.items())
+        return {query: part for query, each, part in parts if part or (absent and not each)}
 
     def sample(self, number: int, progress: float) -> Sample:
         """`progress` is the share of training that is done."""
@@ -85,14 +85,14 @@ class Samples:
             return self.spliced(number, min(1.0, progress / CURRICULUM), rng)
         epoch, index = divmod(number, len(self.entries))
         video, window, kind = self.order(epoch)[index]
-        scaler = self.scaler(video.facts)
+        scaler = self.scaler(video.footage)
         if kind == "crop":
             window = self.crop(window, scaler.whole, rng)
         look = scaler.coarse(window) if kind == "coarse" else scaler.fine(window)
         truth = self.within(video, window)
         if rng.random() < self.options.shuffle:
-            pieces = scenes.cut(video.path, look, truth)
-            look, moved = scenes.refill(look, [s for piece in rng.sample(pieces, len(pieces)) for s in piece], window)
+            pieces = cut(video.path, look, truth)
+            look, moved = refill(look, [s for piece in rng.sample(pieces, len(pieces)) for s in piece], window)
             truth |= moved
         name = f"{video.vid} from {window[0]:.1f} to {window[1]:.1f} s"
         return Sample(name, look, [video.path] * len(look.steps), self.choose(truth, list(video.windows), rng))
@@ -106,20 +106,19 @@ class Samples:
 
     def looks(self, video: Labelled) -> list[tuple[Look, Window]]:
         """The first looks of a search, which cover the video. Their tokens serve every later sample."""
-        scaler = self.scaler(video.facts)
+        scaler = self.scaler(video.footage)
         if scaler.is_short:
             return [(scaler.fine(scaler.whole), scaler.whole)]
         return [(scaler.coarse(clip), clip) for clip in scaler.clips()]
 
     @cached_property
     def events(self) -> list[list[scenes.Scene]]:
-        """The scenes of all videos; those of one video with the same queries together."""
-        events: dict[object, list[scenes.Scene]] = {}
-        for video in self.videos:
-            for look, window in self.looks(video):
-                for scene in scenes.cut(video.path, look, self.within(video, window)):
-                    events.setdefault((video.vid, scene[0].queries or len(events)), []).append(scene)
-        return list(events.values())
+        return scenes.events(
+            (video.vid, scene)
+            for video in self.videos
+            for look, window in self.looks(video)
+            for scene in cut(video.path, look, self.within(video, window))
+        )
 
     def spliced(self, number: int, grown: float, rng: random.Random) -> Sample:
         segment, short, long = self.settings.segment, self.settings.short, self.settings.long
@@ -127,14 +126,13 @@ class Samples:
             duration = rng.uniform(short, short + (long - short) * grown)
         else:
             duration = rng.uniform(segment, segment + (short - segment) * (0.2 + 0.8 * grown))
-        scaler = self.scaler(self.videos[0].facts._replace(start=0.0, duration=duration))
+        scaler = self.scaler(self.videos[0].footage._replace(start=0.0, duration=duration))
         look = scaler.fine(scaler.whole) if scaler.is_short else scaler.coarse(scaler.whole)
-        truth: dict[str, list[Window]] = {}
-        while not truth:  # scenes without a label may fill a whole draw
-            shots = scenes.splice(self.events, len(look.steps), rng)
-            look, truth = scenes.refill(look, shots, scaler.whole)
-        name = f"splice {number} of {', '.join(dict.fromkeys(shot.path.name for shot in shots))}"
-        return Sample(name, look, [shot.path for shot in shots], self.choose(truth, [], rng))
+        shots = scenes.splice(self.events, len(look.steps), rng)
+        look, truth = refill(look, shots, scaler.whole)
+        paths = [shot.frame[0] for shot in shots]
+        name = f"splice {number} of {', '.join(dict.fromkeys(path.name for path in paths))}"
+        return Sample(name, look, paths, self.choose(truth, [], rng))
 
     def choose(self, truth: dict[str, list[Window]], own: list[str], rng: random.Random) -> list[tuple[str, list]]:
         """Add absent queries, the video's `own` others first, and keep as many as a sample may have."""
@@ -146,9 +144,15 @@ class Samples:
         return [(drop_words(query, self.options.drop_words, rng), windows) for query, windows in chosen]
 
 
-def touches(moment: Window, window: Window) -> bool:
-    """Whether they overlap. A moment may be a single instant."""
-    return max(moment[0], window[0]) < min(moment[1], window[1]) or window[0] <= moment[0] == moment[1] <= window[1]
+def cut(path: Path, look: Look, windows: dict[str, list[Window]]) -> list[scenes.Scene]:
+    return scenes.cut([(path, step) for step in look.steps], [step.time for step in look.steps], windows)
+
+
+def refill(look: Look, shots: Sequence[scenes.Shot], window: Window) -> tuple[Look, dict[str, list[Window]]]:
+    """A look at `window` with other frames under its timestamps, and where each query is now true."""
+    steps = iter(shot.frame[1]._replace(grid=own.grid) for shot, own in zip(shots, look.steps, strict=True))
+    blocks = tuple(block._replace(steps=tuple(islice(steps, len(block.steps)))) for block in look.blocks)
+    return Look(blocks, look.coarse), scenes.windows_of(shots, slots.edges([step.time for step in look.steps], window))
 
 
 def drop_words(query: str, chance: float, rng: random.Random) -> str:

@@ -8,32 +8,18 @@ segment has one timestamp. Beyond that a video is split into clips.
 import math
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 
+from minitime import slots
 from minitime.backbones.vision import VisionEncoder
-from minitime.files.video import Video
+from minitime.files.video import Footage
 from minitime.types import Grid, Window
 from minitime.unitime.look import Block, Look, Step
 from minitime.unitime.settings import Settings
 
 FINE_FLOOR, COARSE_FLOOR = 128, 16  # tokens for a pair of frames, in the official code
 FEWEST_STEPS = 8
-
-
-class Footage(NamedTuple):
-    """All that scaling must know of a video."""
-
-    start: float
-    duration: float
-    fps: float
-    height: int
-    width: int
-
-    @classmethod
-    def of(cls, video: Video) -> "Footage":
-        return cls(video.start, video.duration, video.fps, video.height, video.width)
 
 
 class Scaler(ABC):
@@ -98,16 +84,7 @@ class Resizing(Scaler):
         return min(self.settings.max_tokens, self.settings.budget / max(round(sampled / self.vision.frames), 1))
 
     def grid(self, least: float, most: float) -> Grid:
-        """Qwen's rule: keep the frame's own size if it has between `least` and `most` tokens, else scale to fit."""
-        sides, cell = (self.footage.height, self.footage.width), self.vision.cell
-        rows, columns = (max(1, round(side / cell)) for side in sides)
-        if rows * columns > most:
-            shrink = math.sqrt(math.prod(sides) / (most * cell**2))
-            rows, columns = (min(max(1, math.floor(side / shrink / cell)), int(most)) for side in sides)
-        elif rows * columns < least:
-            grow = math.sqrt(least * cell**2 / math.prod(sides))
-            rows, columns = (math.ceil(side * grow / cell) for side in sides)
-        return rows, columns
+        return self.vision.grid(self.footage.height, self.footage.width, least, most)
 
     def spread(self, window: Window, tokens: int) -> list[list[int]]:
         """The frame indices of as many steps of that size as fill the budget. `fps` only chose the size."""
@@ -125,24 +102,23 @@ class Compressing(Scaler):
         interval = 1 / self.settings.fps
         while window[1] - window[0] < FEWEST_STEPS * interval and interval / 2 >= max(0.1, 1 / self.footage.fps):
             interval /= 2
-        steps, edges = self.slots(window, interval, math.ceil(self.settings.short * self.settings.fps) + FEWEST_STEPS)
+        steps, edges = self.sample(window, interval, math.ceil(self.settings.short * self.settings.fps) + FEWEST_STEPS)
         return Look(blocks(steps, 1, [round(step.times[0], 1) for step in steps], edges), coarse=False)
 
     def coarse(self, window: Window) -> Look:
-        steps, edges = self.slots(window, 1 / self.settings.fps, self.settings.budget)
+        steps, edges = self.sample(window, 1 / self.settings.fps, self.settings.budget)
         length = max(1, round(self.settings.segment * len(steps) / (window[1] - window[0])))
         times = [round(step.times[0], 1) for step in steps[::length]]
         return Look(blocks(steps, length, times, [*edges[:-1:length], window[1]]), coarse=True)
 
-    def slots(self, window: Window, interval: float, most: int) -> tuple[list[Step], list[float]]:
+    def sample(self, window: Window, interval: float, most: int) -> tuple[list[Step], list[float]]:
         """A step for each slot whose middle is in the window, thinned to `most`, and the edges between them."""
-        assert self.vision.native
-        numbers = range(*(math.ceil(edge / interval - 0.5) for edge in window))
-        stride = max(1, math.ceil(len(numbers) / min(most, self.settings.budget)))
-        times = [(number + 0.5) * interval for number in numbers[::stride]] or [sum(window) / 2]
-        side = min(math.isqrt(min(self.settings.max_tokens, self.settings.budget // len(times))), *self.vision.native)
-        steps = [Step((time,) * self.vision.frames, self.vision.native, (side, side)) for time in times]
-        return steps, [window[0], *((a + b) / 2 for a, b in pairwise(times)), window[1]]
+        times = slots.middles(window, interval)
+        times = times[:: math.ceil(len(times) / min(most, self.settings.budget))]
+        encoded, grid = self.vision.grids(
+            *self.footage[3:], min(self.settings.max_tokens, self.settings.budget // len(times))
+        )
+        return [Step((time,) * self.vision.frames, encoded, grid) for time in times], slots.edges(times, window)
 
 
 def blocks(steps: list[Step], length: int, times: list[float], edges: list[float]) -> tuple[Block, ...]:

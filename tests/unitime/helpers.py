@@ -1,11 +1,22 @@
-from types import SimpleNamespace
-
+from minitime.backbones.vision import VisionEncoder
+from minitime.files.video import Footage
 from minitime.unitime.options import NATIVE_SETTINGS
-from minitime.unitime.scaling import Footage, scaler_for
+from minitime.unitime.scaling import scaler_for
 from minitime.unitime.settings import NATIVE, Settings
 
-QWEN = SimpleNamespace(frames=2, cell=28, native=None), Settings()
-SMOL = SimpleNamespace(frames=1, cell=64, native=(8, 8)), NATIVE
+
+class Geometry(VisionEncoder):
+    """A real tower's sizes, without its weights."""
+
+    forward = None
+
+    def __init__(self, **sizes):
+        super().__init__()
+        vars(self).update(sizes)
+
+
+QWEN = Geometry(frames=2, cell=28, native=None), Settings()
+SMOL = Geometry(frames=1, cell=64, native=(8, 8)), NATIVE
 BRIEF = SMOL[0], Settings(**NATIVE_SETTINGS, absent=True)
 
 

@@ -9,7 +9,7 @@ import torch
 from minitime import InputError
 from minitime.files.video import Video
 from minitime.layers.compression import compress
-from minitime.unitime.scaling import Footage, scaler_for
+from minitime.unitime.scaling import scaler_for
 from minitime.unitime.settings import NATIVE, Settings, fit
 from tests.helpers import number_of, numbered, write_video
 from tests.unitime.helpers import BRIEF, QWEN, SMOL, scaler
@@ -53,7 +53,7 @@ def test_the_smallest_tokens_come_in_1024_pairs():
 @pytest.mark.parametrize("name", ["v.mp4", "v.mkv"])
 def test_it_gets_the_frames_of_the_official_indices(tmp_path, name):
     video = Video(write_video(tmp_path / name, numbered(400), fps=30))
-    steps = scaler_for(Footage.of(video), *QWEN).fine((2.05, 99)).steps
+    steps = scaler_for(video.footage, *QWEN).fine((2.05, 99)).steps
     seen = [number_of(frame) for frame in video.frames([time for step in steps for time in step.times])]
     assert seen == torch.linspace(61, 399, 2 * len(steps)).round().tolist()
 

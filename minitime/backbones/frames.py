@@ -1,0 +1,34 @@
+"""A video's frames as visual tokens. They stream through the frozen encoder one step at a time."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from torch import Tensor
+
+from minitime.backbones.backbone import Backbone
+from minitime.files.cache import Cache
+from minitime.files.features import features
+from minitime.files.video import Video
+from minitime.layers.compression import compress
+from minitime.types import Grid
+
+VERSION = 1  # raise it when a change to decoding, resizing or the towers changes the tokens
+Frames = tuple[int, ...]  # the indices of a step's frames
+
+
+def step_tokens(
+    backbone: Backbone, video: Video, steps: list[Frames], encoded: Grid, grid: Grid, cached: bool
+) -> Tensor:
+    """(len(steps), *grid, D), for steps in the order of time, which are encoded at `encoded` and then compressed.
+
+    A tower with a native size has its tokens cached at that size, so that they serve every grid.
+    """
+    stored = backbone.network.vision.native or grid
+
+    def compute(missing: list[Frames]) -> Iterator[Tensor]:
+        frames = video.frames(video.times[[index for step in missing for index in step]])
+        for step in missing:
+            yield compress(backbone.vision.encode(list(islice(frames, len(step))), encoded)[None], stored)
+
+    cache = Cache("tokens", VERSION, backbone.vision_fingerprint, video.digest, encoded, stored) if cached else None
+    return compress(features(cache, steps, compute, backbone.dtype, "frame").view(len(steps), *stored, -1), grid)
