@@ -98,13 +98,13 @@ def join(segments: Mapping[Block, float], scaler: Scaler) -> dict[Window, float]
 
 
 def moments(reply: Reply, weight: float) -> list[Moment]:
-    """Answers that differ by a frame or two are one moment: the likeliest gives its edges, and all its score."""
-    own: dict[Window, float] = {}
-    for windows, probability in reply.answers:
-        for window in windows:
-            own[window] = own.get(window, 0) + probability
+    """Answers that differ by a frame or two are one moment, with the edges that agree best with all answers."""
+
+    def expected_iou(window: Window) -> float:
+        return sum(probability * max(iou(window, w) for w in windows) for windows, probability in reply.answers)
+
     kept: list[Window] = []
-    for window in sorted(own, key=lambda window: -own[window]):
+    for window in sorted({w for windows, _ in reply.answers for w in windows}, key=lambda w: (-expected_iou(w), w)):
         if all(iou(window, other) < SAME for other in kept):
             kept.append(window)
     return [Moment(round(w[0], 3), round(w[1], 3), min(1.0, weight * chance(reply, w))) for w in kept]

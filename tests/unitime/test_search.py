@@ -60,4 +60,4 @@ def test_the_recursion_ends_and_stays_in_budget_when_everything_matches(model):
 
 def test_near_answers_pool_their_probability():
     reply = Reply([([(20, 30)], 0.3), ([(0, 10)], 0.25), ([(0, 9), (20, 31)], 0.2), ([(1, 10)], 0.15)])
-    assert [(m.start, m.end, round(m.score, 6)) for m in moments(reply, 0.5)] == [(20, 30, 0.25), (0, 10, 0.3)]
+    assert [(m.start, m.end, round(m.score, 6)) for m in moments(reply, 0.5)] == [(0, 10, 0.3), (20, 30, 0.25)]
