@@ -12,7 +12,8 @@ from pathlib import Path
 
 from minitime import Moment, Result, metrics
 from minitime.cli.options import add_model_arguments, load_model
-from minitime.files.annotations import VideoFolder, read_annotations
+from minitime.files.annotations import read_annotations
+from minitime.files.folder import VideoFolder
 from minitime.files.video import Video
 
 SHOWN = ["R1@0.5", "R1@0.7", "mIoU", "mAP", "present_found", "absent_rejected", "found_accuracy"]

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import av
 
-from minitime.files.annotations import VideoFolder, read_annotations
+from minitime.files.annotations import read_annotations
+from minitime.files.folder import VideoFolder
 
 
 def join(paths, target):

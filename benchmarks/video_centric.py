@@ -34,8 +34,8 @@ if __name__ == "__main__":
     parser.add_argument("--samples", type=int, default=4)
     add_model_arguments(parser, SMOLVLM)
     args = parser.parse_args()
-    backbone = loading.load_base(loading.find(args.model, args.adapter), args.device, args.dtype)
-    data, _ = read_data(args.annotations, None, args.videos)
+    backbone = loading.load_base(loading.find(args.model, args.adapter), loading.Placing(args.device, args.dtype))
+    data, _ = read_data([args.annotations], [], [args.videos])
     recipe = UniTimeRecipe(backbone, data, [], Path("never written"), given(args) | {"negatives": 0, "dropout": 0})
     samples = [recipe.samples.sample(number, 1) for number in range(args.samples)]
     run(recipe, samples)  # fills the cache

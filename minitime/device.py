@@ -1,5 +1,9 @@
 """Where and in which precision a model runs. Chosen when it is loaded, never at import."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from minitime.types import InputError
@@ -30,9 +34,21 @@ def has_native_bfloat16(device: torch.device) -> bool:
 
 
 def choose_dtype(device: torch.device, name: str | None = None) -> torch.dtype:
-    """The named precision; by default bfloat16 where it is native, else float32."""
+    """The named precision; by default bfloat16 where it is native, else float16 on CUDA, else float32."""
     if name is None:
-        return torch.bfloat16 if has_native_bfloat16(device) else torch.float32
+        return torch.bfloat16 if has_native_bfloat16(device) else torch.half if device.type == "cuda" else torch.float32
     if name not in DTYPES:
         raise InputError(f"dtype {name!r} is unknown; use one of {', '.join(DTYPES)}")
     return DTYPES[name]
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Turns running out of memory, on any device, into a message that says what to lower."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        lower = "lower --budget (UniTime) or --frame-tokens and --window (UniPro)"
+        raise InputError(f"out of memory; {lower}, or add --int8 to infer and --recompute to train") from error

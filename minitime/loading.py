@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from minitime.answering import Answerer
 from minitime.backbones.backbone import FAMILIES, Backbone
 from minitime.backbones.config import read_config
 from minitime.backbones.siglip import Siglip
-from minitime.device import choose_device, choose_dtype
+from minitime.device import choose_device, choose_dtype, enough_memory
 from minitime.fields import share_out
 from minitime.files.hub import Source
 from minitime.files.run import CARD, read_card
 from minitime.grounder import Grounder
 from minitime.layers import adapter as peft
-from minitime.presets import PRESETS
+from minitime.presets import PRESETS, SMOLVLM
 from minitime.similarity import Similarity
 from minitime.types import InputError
 from minitime.unipro import settings as unipro
@@ -26,6 +28,12 @@ from minitime.unitime import settings as unitime
 from minitime.unitime.model import UniTime
 
 log = logging.getLogger("minitime")
+
+
+class Placing(NamedTuple):
+    device: str | None = None
+    dtype: str | None = None
+    int8: bool = False  # a chat model's decoder is kept in 8 bits
 
 
 class Files(NamedTuple):
@@ -52,16 +60,20 @@ def find(model: str | Path, adapter: str | Path | None) -> Files:
     return Files(base, trained, read_card(trained.file(CARD)) if trained and trained.has(CARD) else {})
 
 
-def load_base(files: Files, device: str | None, dtype: str | None) -> Backbone | Similarity:
-    """A chat model with its adapter unmerged, or SigLIP."""
-    where = choose_device(device)
-    precision, kind = choose_dtype(where, dtype), str(read_config(files.base).get("model_type"))
+def load_base(files: Files, placing: Placing, frozen: bool = False) -> Backbone | Similarity:
+    """SigLIP, or a chat model, whose adapter stays trainable unless it is `frozen`."""
+    where = choose_device(placing.device)
+    precision, kind = choose_dtype(where, placing.dtype), str(read_config(files.base).get("model_type"))
     lora = files.trained if files.trained and (not files.settings("unipro") or files.trained.has(peft.CONFIG)) else None
     base: Backbone | Siglip
     if kind in FAMILIES:
-        base = Backbone(files.base, where, precision, lora)
+        base = Backbone(files.base, where, precision, lora, placing.int8)
+        if frozen:
+            base.freeze()
     elif kind != "siglip":
         raise InputError(f"{files.base.name}: the type {kind!r} is not supported; use siglip, {', '.join(FAMILIES)}")
+    elif placing.int8:
+        raise InputError(f"{files.base.name}: only a chat model's decoder is kept in 8 bits; leave out int8")
     elif lora:
         raise InputError(f"{files.base.name}: does not take an adapter; give a chat model, or leave the adapter out")
     else:
@@ -72,7 +84,7 @@ def load_base(files: Files, device: str | None, dtype: str | None) -> Backbone |
 
 
 def load_unipro(files: Files, base: Backbone | Similarity, given: Mapping[str, Any]) -> UniPro:
-    usual = unipro.DUAL if isinstance(base, Similarity) else unipro.NATIVE if base.native else unipro.Settings()
+    usual = unipro.DUAL if isinstance(base, Similarity) else unipro.SMALL if base.family.small else unipro.Settings()
     settings = usual.changed(files.settings("unipro")).changed(given)
     encoder = DualEncoder(base, settings) if isinstance(base, Similarity) else JointEncoder(base, settings)
     parts = Parts(encoder.width)
@@ -81,21 +93,34 @@ def load_unipro(files: Files, base: Backbone | Similarity, given: Mapping[str, A
     return UniPro(encoder, parts, settings)
 
 
-def load_grounder(
-    model: str | Path, adapter: str | Path | None, device: str | None, dtype: str | None, given: Mapping[str, Any]
-) -> Grounder:
-    choose_device(device)  # a wrong name should not wait for a download
-    files = find(model, adapter)
+@enough_memory()
+def load_grounder(files: Files, answerer: str | Path | None, placing: Placing, given: Mapping[str, Any]) -> Grounder:
+    """Questions go to the `answerer`: by default the model's own base without its adapter, or else SmolVLM2."""
+    base = load_base(files, placing, frozen=True)
+
+    def load_answerer() -> Answerer:
+        if answerer or not isinstance(base, Backbone):
+            chat = load_base(find(answerer or SMOLVLM, None), placing, frozen=True)
+        else:
+            chat = load_base(Files(files.base, None, {}), placing, frozen=True) if base.change else base
+        if not isinstance(chat, Backbone):
+            raise InputError(f"{answerer}: is no chat model, so it cannot answer; give one, like {SMOLVLM}")
+        return Answerer(chat)
+
+    grounder = assemble(files, base, given)
+    grounder.answerer = cache(load_answerer)
+    return grounder
+
+
+def assemble(files: Files, base: Backbone | Similarity, given: Mapping[str, Any]) -> Grounder:
     grounder: Grounder
-    if isinstance(base := load_base(files, device, dtype), Backbone):
-        base.freeze()
     if files.settings("unipro"):
         return load_unipro(files, base, *share_out(given, unipro.Settings))
     if isinstance(base, Similarity):
         grounder, [for_products] = base, share_out(given, unipro.Settings)
     else:
         own, for_products = share_out(given, unitime.Settings, unipro.Settings)
-        usual = (unitime.NATIVE if base.native else unitime.Settings()).changed(files.settings("unitime"))
+        usual = (unitime.SMALL if base.family.small else unitime.Settings()).changed(files.settings("unitime"))
         grounder = UniTime(base, unitime.fit(usual, own, base.decoder.config.context, base.native))
     if not files.settings("unitime"):
         grounder.products = load_unipro(files, base, for_products)

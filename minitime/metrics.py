@@ -37,6 +37,22 @@ def inside(moments: Sequence[Window], window: Window) -> list[Window]:
     return [(start, end) for start, end, instant in parts if start < end or (instant and start == end)]
 
 
+def moved(moments: Sequence[Window], pieces: Sequence[Window]) -> list[Window]:
+    """Where these moments are in a video that is made of those pieces, one after the other."""
+    windows, at = list[Window](), 0.0
+    for first, last in pieces:
+        windows += [(at + start - first, at + end - first) for start, end in inside(moments, (first, last))]
+        at += last - first
+    return windows
+
+
+def set_iou(predicted: Sequence[Window], truth: Sequence[Window]) -> float:
+    """UniTime's own IoU, between two sets of windows: all pairs' overlaps are summed, and nothing is merged."""
+    common = sum(overlap(a, b) for a in predicted for b in truth)
+    union = sum(end - start for start, end in (*predicted, *truth)) - common
+    return common / union if union > 0 else 0.0
+
+
 def nearest(times: Sequence[float], time: float) -> int:
     return min(range(len(times)), key=lambda index: abs(times[index] - time))
 
@@ -67,7 +83,11 @@ def score_query(moments: Sequence[Moment], truth: Sequence[Window]) -> dict[str,
     by_score = [row for _, row in sorted(zip(moments[:AP_RANKS], ious), key=lambda pair: -pair[0].score)]
     ap = {threshold: average_precision(by_score, len(truth), threshold) for threshold in AP_THRESHOLDS}
     scores |= {"mAP": fmean(ap.values()), "mAP@0.3": average_precision(by_score, len(truth), 0.3)}
-    return scores | {"mAP@0.5": ap[0.5], "mAP@0.75": ap[0.75]}
+    scores |= {"mAP@0.5": ap[0.5], "mAP@0.75": ap[0.75]}
+    scores["R@IoU"] = sum(max(ious[0]) >= tenths / 10 for tenths in range(1, 6)) / 5
+    # The predicted set is the first moment and all that are as likely, or likelier than not. Its thresholds are strict.
+    of_set = set_iou([w for w, m in zip(windows, moments) if m.score >= min(0.5, moments[0].score)], truth)
+    return scores | {"set_mIoU": of_set} | {f"set_R1@{each}": float(of_set > each) for each in RECALL_THRESHOLDS}
 
 
 def score(results: Sequence[Result | None], truths: Sequence[Sequence[Window]]) -> dict[str, float]:

@@ -9,6 +9,7 @@ The constants here and in `peaks.py` were set on the validation split of Spliced
 
 import math
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from minitime.files.cache import fingerprint
 from minitime.files.video import Video
 from minitime.grounder import Grounder
 from minitime.peaks import Timeline
-from minitime.types import MAX_MOMENTS, Moment, Result
+from minitime.types import MAX_MOMENTS, Moment, Result, Stage
 
 STEP = 1.0  # seconds between frames, at their densest...
 FEWEST_FRAMES = 16  # ...unless a video is so short that this would give fewer frames
@@ -49,6 +50,10 @@ class Look(NamedTuple):
     timeline: Timeline
     commonness: NDArray  # (T,) logits
 
+    def scores(self, text: NDArray) -> NDArray:
+        """(T,) logits for a query whose embedding is `text` (D,)."""
+        return SCALE * (self.timeline.frames @ text) - self.commonness
+
 
 class Similarity(Grounder):
     def __init__(self, model: Siglip) -> None:
@@ -71,14 +76,18 @@ class Similarity(Grounder):
             first = sampling.prefer_keys(video, sampling.every(video, COARSE_STEPS * step), step)
         look = self.look(video, first, frame_embeddings(self.model, video, first).numpy(), step)
         answers = [moments(look, text) for text in texts]
+        trails = [[curve(look, text)] for text in texts]
 
         if first is not dense:  # the frames of all queries are encoded together, but each query sees only its own
             owns = [np.union1d(first, around(video, dense, answer, step)) for answer in answers]
             shared = np.unique(np.concatenate(owns))
             frames = frame_embeddings(self.model, video, shared).numpy()
-            looks = (self.look(video, own, frames[np.searchsorted(shared, own)], step) for own in owns)
-            answers = [moments(look, text) for look, text in zip(looks, texts)]
-        return [Result(query, answer[0].score >= 0.5, answer) for query, answer in zip(queries, answers)]
+            for number, (own, text) in enumerate(zip(owns, texts)):
+                look = self.look(video, own, frames[np.searchsorted(shared, own)], step)
+                answers[number], trails[number] = moments(look, text), [curve(look, text)]
+        return [
+            Result(query, each[0].score >= 0.5, each, trail) for query, each, trail in zip(queries, answers, trails)
+        ]
 
     def look(self, video: Video, indices: NDArray, frames: NDArray, step: float) -> Look:
         edges = sampling.edges(video, indices)
@@ -89,9 +98,13 @@ class Similarity(Grounder):
         return BANK_WEIGHT * torch.from_numpy(SCALE * frames @ self.bank.T).logsumexp(1).numpy()
 
 
+def curve(look: Look, text: NDArray) -> Stage:
+    return Stage("curve", list(pairwise(look.edges.tolist())), look.scores(text).tolist())
+
+
 def moments(look: Look, text: NDArray) -> list[Moment]:
-    """The ranked moments of one query, whose embedding is `text` (D,)."""
-    scores = SCALE * (look.timeline.frames @ text) - look.commonness
+    """The ranked moments of one query."""
+    scores = look.scores(text)
     median, edges = float(np.median(scores)), look.edges.round(3).tolist()
     return [
         Moment(edges[peak.first], edges[peak.last + 1], confidence(peak.height, median, edges[-1]))

@@ -12,6 +12,11 @@ def middles(window: Window, interval: float) -> list[float]:
     return [(number + 0.5) * interval for number in numbers] or [sum(window) / 2]
 
 
+def evenly(window: Window, count: int) -> list[float]:
+    """The middles of `count` equal parts of the window."""
+    return [window[0] + (number + 0.5) * (window[1] - window[0]) / count for number in range(count)]
+
+
 def edges(times: list[float], window: Window) -> list[float]:
     """Frame i stands for the time from edges[i] to edges[i + 1]."""
     return [window[0], *((a + b) / 2 for a, b in pairwise(times)), window[1]]

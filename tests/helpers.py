@@ -28,7 +28,7 @@ DEMO = ROOT / "docs/demo.mp4"
 RECORDED = ROOT / "tests/recorded"
 CPU = torch.device("cpu")
 COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
-CHAT_FAMILIES = ["qwen2_vl", "smolvlm"]
+CHAT_FAMILIES = ["qwen2_vl", "smolvlm", "qwen2_5_vl", "qwen3_vl", "internvl"]
 QUESTION = "What is in the last picture?"
 
 

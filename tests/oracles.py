@@ -124,6 +124,74 @@ def qwen2_vl_example(folder):
     )
 
 
+def tiny_qwen2_5_vl(folder, old_names=True):
+    """Its windows are 2 by 2 tokens, so the example's 2 by 3 has two sizes of them."""
+    tokenizer = qwen_tokenizer(folder)
+    vision = {"depth": 3, "hidden_size": 16, "intermediate_size": 24, "out_hidden_size": 32, "num_heads": 2}
+    config = transformers.Qwen2_5_VLConfig(
+        text_config=DECODER
+        | {"rope_parameters": {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}},
+        vision_config=vision
+        | {"patch_size": 2, "window_size": 8, "fullatt_block_indexes": [1], "tokens_per_second": 2},
+        video_token_id=tokenizer.token_to_id("<|video_pad|>"),
+    )
+    model = randomise(transformers.Qwen2_5_VLForConditionalGeneration(config))
+    model.save_pretrained(folder, save_original_format=old_names)
+    transformers.Qwen2VLImageProcessor(patch_size=2).save_pretrained(folder)
+    return model
+
+
+qwen2_5_vl_example = qwen2_vl_example
+
+
+def tiny_internvl(folder, old_names=True, text="llama"):
+    """As the 2B and the 8B are: a Llama with dynamic RoPE, and a tokenizer that falls back to bytes and adds <s>."""
+    control = ["<s>", "<|im_start|>", "<|im_end|>", "<img>", "</img>", "<IMG_CONTEXT>"]
+    tokenizer = train_tokenizer(folder, control, True, None, pre_tokenizers.Metaspace("▁", "never", True))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace("▁", "never", False)
+    (folder / "ids.json").write_text(json.dumps([tokenizer.encode(text).ids for text in random_texts(0, 60)]))
+    start = [("<s>", tokenizer.token_to_id("<s>"))]
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(single="<s> $A", special_tokens=start)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2}
+    rope = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 100.0}
+    config = transformers.InternVLConfig(
+        text_config=DECODER
+        | {"model_type": text, "max_position_embeddings": 32768, "rope_parameters": rope, "vocab_size": 392},
+        vision_config=sizes | {"image_size": 16, "patch_size": 2, "attention_bias": True},
+        image_token_id=tokenizer.token_to_id("<IMG_CONTEXT>"),
+        tie_word_embeddings=False,
+    )
+    model = randomise(transformers.InternVLForConditionalGeneration(config))
+    model.save_pretrained(folder, save_original_format=old_names)
+    transformers.GotOcr2ImageProcessor(image_mean=[0.5] * 3, image_std=[0.5] * 3).save_pretrained(folder)
+    return model
+
+
+def internvl_example(folder):
+    frames, pictures = random_frames(2, 16, 16), f"see: <img>{'<IMG_CONTEXT>' * 16}</img>" * 2
+    text = f"<|im_start|>user\n{pictures}<|im_end|>\n<|im_start|>user\n{QUESTION}<|im_end|>\n<|im_start|>assistant\n"
+    ids = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids
+    return list(frames[:, None]), {"input_ids": torch.tensor([ids]), "pixel_values": frames / 127.5 - 1}
+
+
+def qwen3_vl_example(folder):
+    """One pair of frames to a block, which is how transformers lays out this family's videos."""
+    videos, tokenizer = (
+        [random_frames(2, 8, 12), random_frames(2, 16, 8)],
+        tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")),
+    )
+    process = transformers.Qwen3VLVideoProcessor(patch_size=2, do_resize=False, do_sample_frames=False)
+    blocks = "".join(f"see: <|vision_start|>{'<|video_pad|>' * count}<|vision_end|>" for count in (6, 8))
+    text = f"<|im_start|>user\n{blocks}<|im_end|>\n<|im_start|>user\n{QUESTION}<|im_end|>\n<|im_start|>assistant\n"
+    ids, pixels = torch.tensor([tokenizer.encode(text).ids]), process(videos=videos, return_tensors="pt")
+    return videos, {
+        "input_ids": ids,
+        "mm_token_type_ids": 2 * (ids == tokenizer.token_to_id("<|video_pad|>")),
+        **pixels,
+    }
+
+
 def tiny_qwen3_vl(folder):
     tokenizer = qwen_tokenizer(folder)
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2], "mrope_interleaved": True}
@@ -164,7 +232,10 @@ def record_qwen3_vl(folder):
         ids = torch.tensor([tokenizer.encode(prompt + "<|im_start|>assistant\n<|endoftext|>").ids])
         kinds = (ids == model.config.image_token_id) + 2 * (ids == model.config.video_token_id)
         expected[name] = model.model(input_ids=ids, mm_token_type_ids=kinds, **inputs).last_hidden_state[0]
-    save_file(expected, folder / "expected.safetensors")
+    save_file(
+        expected | chat_expectations(model, folder, qwen3_vl_example, ["o_proj", "up_proj"]),
+        folder / "expected.safetensors",
+    )
 
 
 def tiny_smolvlm(folder):
@@ -207,20 +278,26 @@ def with_lora(model, targets, **options):
     return peft.get_peft_model(model, config).eval()
 
 
-def record_chat(folder, make, example, targets):
-    model = make(folder)
+def chat_expectations(model, folder, example, targets):
+    """Also saves an adapter."""
     videos, inputs = example(folder)
     expected = outputs(model, videos, inputs)
     (adapted := with_lora(model, targets)).save_pretrained(folder / "adapter")
-    for extra in ("generation_config.json", "adapter/README.md"):
-        (folder / extra).unlink()
-    save_file(expected | {"adapted": outputs(adapted, videos, inputs)["logits"]}, folder / "expected.safetensors")
+    (folder / "adapter/README.md").unlink()
+    return expected | {"adapted": outputs(adapted, videos, inputs)["logits"]}
+
+
+def record_chat(folder, make, example, targets):
+    save_file(chat_expectations(make(folder), folder, example, targets), folder / "expected.safetensors")
+    (folder / "generation_config.json").unlink()
 
 
 RECORDERS = {
     "siglip": record_siglip,
     "qwen3_vl": record_qwen3_vl,
     "qwen2_vl": lambda folder: record_chat(folder, tiny_qwen2_vl, qwen2_vl_example, ["q_proj", "v_proj", "down_proj"]),
+    "qwen2_5_vl": lambda folder: record_chat(folder, tiny_qwen2_5_vl, qwen2_vl_example, ["q_proj", "up_proj"]),
+    "internvl": lambda folder: record_chat(folder, tiny_internvl, internvl_example, ["o_proj", "up_proj"]),
     "smolvlm": lambda folder: record_chat(folder, tiny_smolvlm, smolvlm_example, ["q_proj", "v_proj", "up_proj"]),
 }
 

@@ -10,7 +10,8 @@ from tests.helpers import CPU
 def test_bfloat16_only_where_native(monkeypatch, native, dtype):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 0) if native else (7, 5))
-    assert choose_dtype(CPU) == choose_dtype(torch.device("cuda")) == dtype
+    assert choose_dtype(CPU) == dtype
+    assert choose_dtype(torch.device("cuda")) == (dtype if native else torch.float16)
     assert choose_dtype(CPU, "float16") == torch.float16
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from minitime.backbones import qwen2_vl, qwen3_vl, smolvlm
+from minitime.backbones import internvl, qwen2_5_vl, qwen2_vl, qwen3_vl, smolvlm
 from minitime.backbones.chat import Chat, Token
 from minitime.backbones.config import building, decoder_config, read_config
 from minitime.backbones.vision import VisionEncoder
@@ -19,12 +19,19 @@ from minitime.files.tokenizer import Tokenizer
 from minitime.layers import rope
 from minitime.layers.adapter import Adapter
 from minitime.layers.decoder import Decoder, join
+from minitime.layers.int8 import quantise
 from minitime.layers.kernels import prepack
 from minitime.layers.lora import add_lora, lora_layers, merge_lora
 from minitime.layers.weights import load_weights
 from minitime.types import InputError
 
-FAMILIES = {"qwen2_vl": qwen2_vl.FAMILY, "qwen3_vl": qwen3_vl.FAMILY, "smolvlm": smolvlm.FAMILY}  # by model_type
+FAMILIES = {  # by model_type
+    "internvl": internvl.FAMILY,
+    "qwen2_vl": qwen2_vl.FAMILY,
+    "qwen2_5_vl": qwen2_5_vl.FAMILY,
+    "qwen3_vl": qwen3_vl.FAMILY,
+    "smolvlm": smolvlm.FAMILY,
+}
 
 
 class Network(nn.Module):
@@ -40,7 +47,14 @@ class Network(nn.Module):
 class Backbone:
     """Frozen when loaded. An adapter's layers in the decoder stay unmerged, and trainable, until `freeze`."""
 
-    def __init__(self, source: Source, device: torch.device, dtype: torch.dtype, adapter: Source | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        device: torch.device,
+        dtype: torch.dtype,
+        adapter: Source | None = None,
+        int8: bool = False,
+    ) -> None:
         self.device, self.dtype = device, dtype
         self.name = source.address
         config = read_config(source)
@@ -57,18 +71,25 @@ class Backbone:
             with torch.device("meta"):
                 self.network = Network(config, images, tensors)
         load_weights(self.network, tensors, self.family.names(tensors), source.name)
-        self.network.to(device, dtype)
+        if not int8:
+            self.network.to(device, dtype)
         self.decoder, self.native = self.network.decoder, bool(self.network.vision.native)
         if lora:
             lora.apply(self.network, self.family.names(lora.tensors))
         self.adapted_vision = bool(lora_layers(self.network.vision))
         merge_lora(self.network.vision)
+        if int8:
+            for layer in self.decoder.layers:  # one at a time, so that the device never holds them all in full
+                merge_lora(layer.to(device))
+                quantise(layer, dtype)
+            merge_lora(self.decoder)
+            self.network.to(device, dtype)
 
         self.weights = fingerprint([digest(path) for path in paths])
         self.change = lora and lora.fingerprint
         base = fingerprint(self.weights, config, images, device.type, dtype)
         self.vision_fingerprint = fingerprint(base, self.adapted_vision and self.change)
-        self.fingerprint = fingerprint(base, digest(vocabulary), self.change)
+        self.fingerprint = fingerprint(base, digest(vocabulary), self.change, *["int8"] * int8)
 
     @cached_property
     def vision(self) -> VisionEncoder:
@@ -104,6 +125,6 @@ class Backbone:
                 if part.ndim == 2 or not any(self.decoder.config.axes):
                     positions.append(rope.text_positions(start, len(embeddings[-1])))
                 else:
-                    positions.append(rope.grid_positions(start, part.shape[:3]))
+                    positions.append(rope.grid_positions(start, part.shape[:3], self.network.vision.pace))
                 start = int(positions[-1].max()) + 1
         return join(embeddings), torch.cat(positions, 1)

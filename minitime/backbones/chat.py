@@ -34,7 +34,7 @@ class Chat:
 
     def opening(self, content: Iterable[Piece]) -> list[Token]:
         """The conversation up to the end of its first user turn."""
-        return self.tokens([*self.markup(self.template.opening), *content, self.stop, "\n"])
+        return self.tokens([*self.tokenizer.start, *self.markup(self.template.opening), *content, self.stop, "\n"])
 
     def question(self, text: str) -> list[int]:
         """A further user turn, and the prompt to answer it."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from minitime.files.hub import Source
+from minitime.files.limits import MAX_DEPTH
 from minitime.layers.decoder import DecoderConfig
 from minitime.types import InputError
 
@@ -13,6 +14,10 @@ def read_config(source: Source) -> dict[str, Any]:
     config = source.json("config.json")
     if config.get("quantization_config") or config.get("quantization"):
         raise InputError(f"{source.name}: quantised checkpoints are not supported; use the full-precision model")
+    for part in (config, config.get("text_config"), config.get("vision_config")):
+        for name in ("num_hidden_layers", "depth") if isinstance(part, dict) else ():
+            if isinstance(depth := part.get(name), int) and depth > MAX_DEPTH:
+                raise InputError(f"{source.name}: {name} is {depth}, above the limit of {MAX_DEPTH}; check its config")
     return config
 
 
@@ -40,8 +45,8 @@ def decoder_config(
     text = config | (config.get("text_config") or {})
     rope = text | (text.get("rope_scaling") or {}) | (text.get("rope_parameters") or {})
     require(text, hidden_act="silu", use_sliding_window=False, rope_interleaved=False)
-    # A re-saved config calls M-RoPE "default", so only its sections tell.
-    if (kind := rope.get("rope_type") or rope.get("type")) not in (None, "default", "mrope"):
+    # A re-saved config calls M-RoPE "default", so only its sections tell. Dynamic scaling starts past the context.
+    if (kind := rope.get("rope_type") or rope.get("type")) not in (None, "default", "mrope", "dynamic"):
         raise ValueError(f"RoPE scaling of type {kind!r} is not supported")
     heads = text["num_attention_heads"]
     head_width = text.get("head_dim") or text["hidden_size"] // heads
@@ -63,7 +68,7 @@ def decoder_config(
         context=text["max_position_embeddings"],
         theta=rope["rope_theta"],
         axes=tuple(axes),
-        qk_norm=qk_norm,
-        qkv_bias=qkv_bias,
+        qk_norm=qk_norm or text["model_type"] == "qwen3",
+        qkv_bias=qkv_bias or text["model_type"] == "qwen2",
         tied=not has_head and bool(config.get("tie_word_embeddings") or text.get("tie_word_embeddings")),
     )

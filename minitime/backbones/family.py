@@ -26,3 +26,7 @@ class Family(NamedTuple):
     names: Callable[[Collection[str]], Renames]  # for a file that has these tensor names
     template: Template
     decoder: dict[str, bool]  # the options of `decoder_config` that its config does not state
+    frame_label: str = (
+        ""  # before each step of a plain video, with {number}, {time} or {clock}; none if it is one block
+    )
+    small: bool = False  # its default settings are for a CPU, not the papers'

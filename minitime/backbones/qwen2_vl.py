@@ -40,14 +40,21 @@ TOWER_NAMES = [
 class Tower(VisionEncoder):
     """What the Qwen towers share: patches that span a step's frames, and blocks with rotary rows and columns."""
 
-    def __init__(self, config: dict[str, Any], images: dict[str, Any], block: EncoderConfig, bias: bool) -> None:
+    def __init__(
+        self,
+        config: dict[str, Any],
+        images: dict[str, Any],
+        block: EncoderConfig,
+        bias: bool,
+        kind: type[Block] = Block,
+    ) -> None:
         super().__init__()
         self.patch, self.merge = config["patch_size"], config["spatial_merge_size"]
         self.frames, self.cell, self.native = config["temporal_patch_size"], self.patch * self.merge, None
         self.mean, self.std = images["image_mean"], images["image_std"]
         self.pairs = block.width // block.heads // 4  # of a head's channels, for the row; as many for the column
         self.patches = nn.Conv3d(3, block.width, (self.frames, self.patch, self.patch), bias=bias)
-        self.blocks = nn.ModuleList(Block(block) for _ in range(block.depth))
+        self.blocks = nn.ModuleList(kind(block) for _ in range(block.depth))
 
     def embed(self, pixels: Tensor) -> tuple[Tensor, rope.Rotation, Grid]:
         """The patches (1, L, D), row by row, their rotation, and their rows and columns."""

@@ -69,4 +69,4 @@ class Vision(qwen2_vl.Tower):
         return torch.cat([self.merger(x[0], rows), *deep], -1)
 
 
-FAMILY = Family(Vision, lambda stored: NAMES, TEMPLATE, {"qk_norm": True, "interleaved": True})
+FAMILY = Family(Vision, lambda stored: NAMES, TEMPLATE, {"qk_norm": True, "interleaved": True}, "<{time:.1f} seconds>")

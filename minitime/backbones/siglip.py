@@ -47,11 +47,6 @@ NAMES = [
 RESAMPLING = {2: "bilinear", 3: "bicubic"}  # Pillow's numbers
 
 
-def tower_config(settings: dict[str, Any]) -> EncoderConfig:
-    names = ("hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act")
-    return EncoderConfig(*(settings[name] for name in (*names, "layer_norm_eps")))
-
-
 class AttentionPool(nn.Module):
     """One learned query gathers an image's tokens into its embedding."""
 
@@ -74,10 +69,10 @@ class Towers(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
         vision, text = (DEFAULTS | config.get(part, {}) for part in ("vision_config", "text_config"))
-        self.vision_model = VisionTransformer(tower_config(vision), vision["image_size"], vision["patch_size"])
-        self.pool = AttentionPool(tower_config(vision))
+        self.vision_model = VisionTransformer(EncoderConfig.of(vision), vision["image_size"], vision["patch_size"])
+        self.pool = AttentionPool(EncoderConfig.of(vision))
         self.words = embedding(text["vocab_size"], text["hidden_size"])
-        self.text_model = Encoder(tower_config(text), text["max_position_embeddings"])
+        self.text_model = Encoder(EncoderConfig.of(text), text["max_position_embeddings"])
         self.text_head = nn.Linear(text["hidden_size"], text.get("projection_size") or text["hidden_size"])
         self.logit_scale, self.logit_bias = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(1))
 

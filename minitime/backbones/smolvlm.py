@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from minitime.backbones import siglip
 from minitime.backbones.family import Family, Template
 from minitime.backbones.vision import VisionEncoder, merge_patches
-from minitime.layers.encoder import VisionTransformer
+from minitime.layers.encoder import EncoderConfig, VisionTransformer
 
 DEFAULTS = siglip.DEFAULTS | {"hidden_size": 1152, "num_attention_heads": 16, "patch_size": 32}
 NAMES = [
@@ -41,11 +41,11 @@ class Vision(VisionEncoder):
         self.merge, self.rows = config.get("scale_factor", 2), c["image_size"] // c["patch_size"]
         self.frames, self.cell, self.native = 1, c["patch_size"] * self.merge, (self.rows // self.merge,) * 2
         self.mean, self.std = images["image_mean"], images["image_std"]
-        self.tower = VisionTransformer(siglip.tower_config(c), c["image_size"], c["patch_size"])
+        self.tower = VisionTransformer(EncoderConfig.of(c), c["image_size"], c["patch_size"])
         self.projection = nn.Linear(c["hidden_size"] * self.merge**2, width, bias=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.projection(merge_patches(self.tower(pixels)[0], self.rows, self.merge))
 
 
-FAMILY = Family(Vision, lambda stored: NAMES, TEMPLATE, {})
+FAMILY = Family(Vision, lambda stored: NAMES, TEMPLATE, {}, frame_label="\nFrame from {clock}:", small=True)

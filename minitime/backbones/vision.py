@@ -19,6 +19,7 @@ class VisionEncoder(nn.Module, ABC):
     frames: int  # to a step
     cell: int  # the side of a token, in pixels
     native: Grid | None  # the only grid that the tower understands; None if it takes any
+    pace = 1  # under M-RoPE, how far time moves with each step
     mean: Sequence[float]
     std: Sequence[float]
 

@@ -1,5 +1,6 @@
 """The `minitime` command. Results go to stdout; a user's mistake is one line on stderr and status 2."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -7,12 +8,15 @@ from collections.abc import Sequence
 from minitime import InputError, __version__
 from minitime.cli import eval, infer, prepare, train
 from minitime.cli.options import Parser
+from minitime.files.disk import user_encoding
 
 COMMANDS = {"infer": infer, "eval": eval, "train": train, "prepare": prepare}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console that lacks a query's letters still gets the results
     try:
         top = Parser(prog="minitime", description="Find moments in videos. Each command has its own --help.")
         top.add_argument("--version", action="version", version=__version__)
@@ -20,7 +24,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = top.parse_args(argv[:1]).command
         parser = Parser(prog=f"minitime {name}", description=COMMANDS[name].__doc__)
         COMMANDS[name].add_arguments(parser)
-        COMMANDS[name].run(parser.parse_intermixed_args(argv[1:]))
+        parser.add_argument(
+            "--encoding", metavar="NAME", help="of annotations, catalog and transcripts (default: utf-8)"
+        )
+        args = parser.parse_intermixed_args(argv[1:])
+        with user_encoding(args.encoding):
+            COMMANDS[name].run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`; Python would complain again on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

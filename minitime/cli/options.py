@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import minitime
@@ -46,12 +47,23 @@ def add_model_arguments(parser: ArgumentParser, default: str | None = DEFAULT_MO
     parser.add_argument(
         "--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where native, else float32"
     )
+    if default:  # not in training
+        parser.add_argument("--int8", action="store_true", help="keep a chat model's decoder in 8 bits: less memory")
+        parser.add_argument("--answerer", help="the chat model for questions (default: the base model, or SmolVLM2)")
     add_settings(parser, "UniTime (the defaults depend on the model; see docs/unitime.md)", Settings)
     add_settings(parser, "UniPro (see docs/unipro.md)", unipro.Settings)
 
 
+def add_report_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="also write a page with timelines and a player"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace clips or a page that exist")
+
+
 def load_model(args: Namespace) -> "Grounder":
-    return minitime.load(args.model, adapter=args.adapter, device=args.device, dtype=args.dtype, **given(args))
+    options = {name: getattr(args, name) for name in ("adapter", "device", "dtype", "int8", "answerer")}
+    return minitime.load(args.model, **options, **given(args))
 
 
 def all_processes() -> AbstractContextManager[None]:

@@ -9,9 +9,11 @@ from typing import Any
 
 from minitime.cli.options import add_model_arguments, load_model
 from minitime.evaluation.tools import candidate_set, split
-from minitime.files.annotations import Annotation, VideoFolder, read_annotations
+from minitime.files.annotations import Annotation, read_annotations
 from minitime.files.catalog import read_catalog
-from minitime.files.disk import atomic_write, lines, read_text
+from minitime.files.disk import atomic_write, read_user_text
+from minitime.files.folder import VideoFolder
+from minitime.files.published import read_rows
 from minitime.types import MAX_PRODUCTS, InputError
 
 PARTS = ("train", "val", "test")
@@ -33,7 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     annotations, rng = read_annotations(args.annotations), random.Random(args.seed)
-    rows = [json.loads(line) for _, line in lines(read_text(args.annotations), args.annotations)]
+    found = read_rows(read_user_text(args.annotations), args.annotations, [])
+    rows = [json.loads(row) if isinstance(row, str) else row for _, row in found]
     paths = [args.out / f"{part}.jsonl" for part in PARTS] if args.job == "split" else [args.out]
     if taken := [path for path in paths if path.exists()]:
         raise InputError(f"{taken[0]}: exists already; choose another --out")

@@ -24,9 +24,11 @@ RECIPES: dict[str, Any] = {  # the model that each starts from by default, and t
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("recipe", choices=RECIPES)
-    parser.add_argument("--data", type=Path, required=True, metavar="FILE", help="annotations to train on")
-    parser.add_argument("--val", type=Path, metavar="FILE", help="to validate on (default: a tenth of the videos)")
-    parser.add_argument("--videos", type=Path, required=True, metavar="DIR", help="the folder of both files' videos")
+    files: dict[str, Any] = {"type": Path, "nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
+    parser.add_argument("--data", required=True, help="annotations to train on; several files are mixed", **files)
+    parser.add_argument("--val", help="to validate on (default: a tenth of the videos)", **files)
+    folders = files | {"metavar": "DIR", "help": "the folder of all videos, or one for each file of --data"}
+    parser.add_argument("--videos", required=True, **folders)
     parser.add_argument("--catalog", type=Path, metavar="FILE", help="the products that the annotations name")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, later given as --model")
     add_model_arguments(parser, None)
@@ -43,6 +45,7 @@ def run(args: Namespace) -> None:
 
     from minitime import loading, processes
     from minitime.backbones.backbone import Backbone
+    from minitime.device import enough_memory
     from minitime.files.catalog import read_catalog
     from minitime.files.dataset import read_data
     from minitime.training import train
@@ -51,10 +54,11 @@ def run(args: Namespace) -> None:
     from minitime.unitime.recipe import UniTimeRecipe
 
     recipe: Any
-    with all_processes():
+    with all_processes(), enough_memory():
         items = read_catalog(args.catalog) if args.catalog else []
         data, val = read_data(args.data, args.val, args.videos, {item.id for item in items} or None)
-        base = loading.load_base(files := loading.find(args.model or usual, args.adapter), args.device, args.dtype)
+        files = loading.find(args.model or usual, args.adapter)
+        base = loading.load_base(files, loading.Placing(args.device, args.dtype))
         if args.recipe != "unitime":
             kind = MomentsRecipe if args.recipe == "unipro-moments" else AlignRecipe
             rest = {name: value for name, value in chosen.items() if name not in settings}

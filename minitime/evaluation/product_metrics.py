@@ -26,6 +26,7 @@ def score_understanding(products: Sequence[Product], target: str, truth: Sequenc
     ious = [[iou((m.start, m.end), true) * (id_ == target) for true in truth] for _, id_, m in pairs]
     own = [row for row, (_, id_, _) in zip(ious, pairs) if id_ == target]
     scores = {"Ret_R@1": float(rank == 1), "Ret_mAP": 1 / rank}
+    scores["GT-Recall@10"] = sum(any(row[n] >= 0.3 for row in own[:10]) for n in range(len(truth))) / len(truth)
     for threshold in THRESHOLDS:
         hits = [max(row) >= threshold for row in own]
         scores[f"Pair_mAP@{threshold}"] = average_precision(ious, len(truth), threshold)

@@ -10,7 +10,7 @@ from minitime import metrics
 from minitime.evaluation.product_metrics import score_retrieval, score_understanding
 from minitime.files.annotations import Annotation
 from minitime.files.predictions import Row, to_products, to_result
-from minitime.types import InputError
+from minitime.types import InputError, Window
 
 log = logging.getLogger("minitime")
 
@@ -20,25 +20,62 @@ def report(annotations: list[Annotation], rows: dict[str, Row], path: Path, prod
 
     With `products`, the annotations that name one are also scored on UniPro's product tasks.
     """
+    failed = report_failures(annotations, rows, path)
+    if extra := sorted(rows.keys() - {annotation.key for annotation in annotations}):
+        log.warning(f"{path}: not annotated, so not scored: qid {listing(extra)}")
+    return score(annotations, rows, products) | {"failed": failed}
+
+
+def report_failures(annotations: list[Annotation], rows: dict[str, Row], path: Path | str) -> int:
     failures: dict[str, list[str]] = {}
-    results = []
     for annotation in annotations:
         row = rows.get(annotation.key)
         if row and (vid := str(row.get("vid", annotation.vid)).strip()) != annotation.vid:
             cause = f"qid {annotation.qid!r} is predicted for video {vid!r} but annotated for {annotation.vid!r}"
             raise InputError(f"{path}: {cause}; give the annotations that these predictions were made for")
-        results.append(to_result(row) if row else None)
-        if results[-1] is None:
+        if not row or row.get("error"):
             failures.setdefault(str(row["error"]) if row else f"no row in {path}", []).append(annotation.key)
     for cause, qids in failures.items():
         log.warning(f"counted as a miss: qid {listing(qids)}: {cause}")
-    if extra := sorted(rows.keys() - {annotation.key for annotation in annotations}):
-        log.warning(f"{path}: not annotated, so not scored: qid {listing(extra)}")
-    asked = [(result, annotation.windows) for result, annotation in zip(results, annotations) if annotation.asks]
+    return sum(map(len, failures.values()))
+
+
+def score(annotations: list[Annotation], rows: dict[str, Row], products: bool = False) -> dict[str, float]:
+    pairs = [(annotation, rows.get(annotation.key, {})) for annotation in annotations]
+    asked = [(to_result(row) if row else None, each.windows) for each, row in pairs if each.grounds]
     scores = metrics.score(*zip(*asked)) if asked else {}
-    if products:
-        scores |= metrics.percentages(s for each in annotations for s in product_scores(each, rows.get(each.key, {})))
-    return scores | {"queries": len(annotations), "failed": results.count(None)}
+    tasks = [answer_scores, *[product_scores] * products]
+    if any("pred_segments" in row for _, row in pairs):
+        tasks.append(segment_scores)
+    return (
+        scores
+        | metrics.percentages(s for task in tasks for pair in pairs for s in task(*pair))
+        | {"queries": len(pairs)}
+    )
+
+
+def answer_scores(annotation: Annotation, row: Row) -> Iterator[dict[str, float]]:
+    """Table 9, beside frames that are taken evenly from the whole video."""
+    if annotation.options:
+        yield {"accuracy": row.get("pred_answer") == annotation.answer}
+        yield {"uniform_accuracy": row.get("uniform_answer") == annotation.answer}
+        if annotation.windows and row.get("duration"):
+            yield {"uniform_IoP": max(metrics.share(window, (0, row["duration"])) for window in annotation.windows)}
+
+
+def segment_scores(annotation: Annotation, row: Row) -> Iterator[dict[str, float]]:
+    """Whether any retrieved segment is a true one (appendix A.2.2), beside as many that are drawn at random."""
+    if annotation.windows and (segments := row.get("pred_segments")):
+        true, picked = true_segments(annotation, row), [(start, end) for start, end, weight in segments if weight]
+        misses = math.comb(len(segments) - len(true), len(picked)) / math.comb(len(segments), len(picked))
+        yield {"segment_accuracy": bool({*true} & {*picked}), "segment_chance": 1 - misses}
+    elif annotation.windows and (not row or row.get("error")):
+        yield {"segment_accuracy": 0}
+
+
+def true_segments(annotation: Annotation, row: Row) -> list[Window]:
+    segments = ((start, end) for start, end, _ in row.get("pred_segments", []))
+    return [segment for segment in segments if metrics.inside(annotation.windows, segment)]
 
 
 def product_scores(annotation: Annotation, row: Row) -> Iterator[dict[str, float]]:

@@ -2,21 +2,28 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from minitime import processes
-from minitime.files.annotations import Annotation, VideoFolder, qid_key
+from minitime.answering import evidence
+from minitime.device import enough_memory
+from minitime.files.annotations import Annotation
 from minitime.files.cache import digest, fingerprint
 from minitime.files.catalog import Item
+from minitime.files.dataset import check_windows
 from minitime.files.disk import atomic_write, read_text
+from minitime.files.edits import edited
+from minitime.files.folder import VideoFolder
 from minitime.files.predictions import Row, parse_predictions, to_line, to_row
+from minitime.files.rows import qid_key
 from minitime.files.video import Video
 from minitime.grounder import Grounder, speech_of
-from minitime.types import InputError, Result
+from minitime.queries import clean_options, clean_queries
+from minitime.types import InputError, Result, to_json
 
 T = TypeVar("T")
 
@@ -24,7 +31,7 @@ T = TypeVar("T")
 class Runner:
     def __init__(self, model: Grounder, videos: VideoFolder, catalog: Sequence[Item] = ()) -> None:
         self.model, self.videos, self.items = model, videos, {item.id: item for item in catalog}
-        self.fingerprint = model.fingerprint
+        self.fingerprint, self.open = model.fingerprint, lru_cache(1)(Video)
         if catalog:
             contents = [(item.id, item.content) for item in catalog]
             self.fingerprint = fingerprint(model.fingerprint, model.identifier().fingerprint, contents)
@@ -32,10 +39,10 @@ class Runner:
     def predict(self, annotations: list[Annotation], out: Path) -> dict[str, Row]:
         """A row for every annotation. Under torchrun each process takes a video in turn, and the first one writes."""
         rows = processes.once(lambda: self.resume(annotations, out))
-        todo: dict[tuple[str, str | None], list[Annotation]] = {}
+        todo: dict[tuple, list[Annotation]] = {}
         for annotation in annotations:
             if annotation.key not in rows:
-                todo.setdefault((annotation.vid, annotation.transcript), []).append(annotation)
+                todo.setdefault((annotation.vid, annotation.transcript, annotation.pieces), []).append(annotation)
         groups = list(todo.values())
         with tqdm(total=len(annotations), initial=len(rows), unit="query", disable=processes.quiet()) as bar:
             for first in range(0, len(groups), processes.count()):
@@ -77,21 +84,20 @@ class Runner:
         if transcript or annotation.product:
             task = annotation.product, annotation.candidates, annotation.windows
             video = fingerprint(video, transcript and digest(transcript), task)
+        if annotation.options or annotation.pieces:
+            answerer = annotation.options and self.model.answerer().backbone.fingerprint
+            video = fingerprint(video, annotation.options, answerer, annotation.pieces)
         return {"model": self.fingerprint, "video": video}
 
     def predict_video(self, group: list[Annotation]) -> Iterator[Row]:
         """For rows with one video and transcript. A failure counts as a miss, and takes no other row with it."""
-        video, transcript = attempt(lambda: Video(self.videos.find(group[0].vid))), self.videos.transcript(group[0])
-        queries = [annotation.query for annotation in group if annotation.asks]
+        video = attempt(lambda: edited(self.open(self.videos.find(group[0].vid)), group[0].pieces))
+        queries, transcript = [each.query for each in group if each.asks], self.videos.transcript(group[0])
         answers = iter([] if isinstance(video, str) else self.ground(video, queries, transcript))
         for annotation in group:
             answer = video if isinstance(video, str) else next(answers) if annotation.asks else Result("", False, [])
-            extra = answer if isinstance(answer, str) else attempt(lambda: self.finish(annotation, video))  # noqa: B023
-            yield (
-                to_row(annotation, extra, {"model": self.fingerprint})
-                if isinstance(extra, str)
-                else to_row(annotation, answer, extra)
-            )
+            row = answer if isinstance(answer, str) else attempt(partial(self.finish, annotation, video, answer))
+            yield to_row(annotation, row, {"model": self.fingerprint}) if isinstance(row, str) else row
 
     def ground(self, video: Video, queries: list[str], transcript: Path | None) -> list[Result | str]:
         results = attempt(
@@ -103,23 +109,43 @@ class Runner:
             return [results]
         return self.ground(video, queries[:half], transcript) + self.ground(video, queries[half:], transcript)
 
-    def finish(self, annotation: Annotation, video: Video | str) -> Row:
-        """The rest of a row. For a product: its rank for each evidence clip, and the video's ranked candidates."""
-        if not (annotation.product and self.items) or isinstance(video, str):
-            return self.inputs(annotation)
+    def finish(self, annotation: Annotation, video: Any, result: Result) -> Row:
+        check_windows(annotation, video)
+        row = to_row(annotation, result, {"duration": video.duration, **self.inputs(annotation)})
+        for stage in result.trail:
+            if stage.kind == "segments":
+                row["pred_segments"] = [[round(v, 3) for v in (*w, s)] for w, s in zip(stage.windows, stage.scores)]
+        if annotation.options:
+            row |= self.choose(annotation, video, result)
+        return row | (self.identify(annotation, video) if annotation.product and self.items else {})
+
+    def choose(self, annotation: Annotation, video: Video, result: Result) -> Row:
+        """The option that is chosen from the grounded window, and from frames of the whole video."""
+        [question], options = clean_queries([annotation.query]), clean_options(annotation.options)
+        windows = evidence(result, video), (video.start, video.duration)
+        choices = {each: self.model.answerer().answer(video, each, question, options)[1] for each in set(windows)}
+        return {"pred_evidence": windows[0], "pred_answer": choices[windows[0]], "uniform_answer": choices[windows[1]]}
+
+    def identify(self, annotation: Annotation, video: Video) -> Row:
+        """The video's ranked candidates, and the target's rank in the whole catalog for each evidence clip."""
+        assert annotation.product
         if unknown := [each for each in (annotation.product, *annotation.candidates) if each not in self.items]:
             raise InputError(f"the catalog has no product {unknown[0]!r}")
         model, speech = self.model.identifier(), speech_of(video, self.videos.transcript(annotation))
         candidates = [self.items[each] for each in dict.fromkeys(annotation.candidates) or self.items]
-        products = [asdict(product) for product in model.rank(video, candidates, speech)]
+        products = [to_json(product) for product in model.rank(video, candidates, speech)]
         catalog, target = list(self.items.values()), self.items[annotation.product]
         ranks = [model.rank_of(target, catalog, video, speech, window) for window in annotation.windows]
-        return {"pred_products": products, "pred_clip_ranks": ranks, **self.inputs(annotation)}
+        vectors = model.encoder.catalog(candidates)
+        cosines = (vectors @ vectors[candidates.index(target)]).tolist()
+        hardest = max((cosine for cosine, each in zip(cosines, candidates) if each is not target), default=0)
+        return {"pred_products": products, "pred_clip_ranks": ranks, "hardest_negative": round(hardest, 6)}
 
 
 def attempt(work: Callable[[], T]) -> T | str:
     """The result, or what went wrong, whatever it is."""
     try:
-        return work()
+        with enough_memory():
+            return work()
     except Exception as error:
         return str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"

@@ -1,19 +1,18 @@
-"""Annotations in QVHighlights' JSON Lines (Lei et al., 2021), and the videos that they name."""
+"""Annotations: what is asked of which video, and the right answer. The form is QVHighlights' (Lei et al., 2021)."""
 
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minitime.files.disk import lines, parse_object, read_text
+from minitime.files.disk import parse_object, read_user_text
+from minitime.files.published import read_rows
+from minitime.files.rows import field, numbers, qid_key, seconds
+from minitime.queries import LETTERS
 from minitime.types import InputError, Window
 
-VIDEO_SUFFIXES = {
-    ".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
-    ".ogv", ".ts", ".webm", ".wmv",
-}  # fmt: skip
-OPTIONAL = ("product", "candidates", "transcript")  # null is as good as leaving them out
+# For these, null is as good as leaving them out.
+OPTIONAL = ("product", "candidates", "transcript", "options", "answer", "query_type", "paraphrases")
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,11 @@ class Annotation:
     product: str | None = None  # the id of the product that the windows show; `query` may then be empty
     candidates: tuple[str, ...] = ()  # the ids to choose it from; by default the whole catalog
     transcript: str | None = None  # a path; if it is not beside the annotations, it is sought among the videos
+    options: tuple[str, ...] = ()  # of a multiple-choice question, which is the query; its windows may be unknown
+    answer: int | None = None  # the number of the right option, from 0
+    query_type: str = ""
+    paraphrases: tuple[str, ...] = ()
+    pieces: tuple[Window, ...] = ()  # a probe's edit: the video is these stretches of the file, in this order
 
     @property
     def asks(self) -> bool:
@@ -32,101 +36,78 @@ class Annotation:
         return not self.product or bool(self.query.strip())
 
     @property
+    def grounds(self) -> bool:
+        """Whether its windows are the truth for a text query."""
+        return self.asks and bool(self.windows or not self.options)
+
+    @property
     def key(self) -> str:
         return qid_key(self.qid)
 
 
-def qid_key(qid: int | str) -> str:
-    """A qid of 7 and one of "7" are the same."""
-    return str(qid).strip()
+def texts(row: dict[str, Any], name: str, where: str) -> tuple[str, ...]:
+    return tuple(map(qid_key, field({name: []} | row, name, (list,), where)))
 
 
-def field(row: dict[str, Any], name: str, kinds: tuple[type, ...], where: str) -> Any:
-    if name not in row:
-        raise InputError(f'{where}: has no "{name}"; add it')
-    if type(row[name]) not in kinds:
-        expected = " or ".join(kind.__name__ for kind in kinds)
-        raise InputError(f'{where}: "{name}" is {row[name]!r:.40}; it must be of type {expected}')
-    return row[name]
+def parse_window(window: Any, where: str) -> Window:
+    if isinstance(window, list):
+        window = [seconds(time, where) if isinstance(time, str) else time for time in window]
+    start, end = numbers(window, "[start, end]", where)
+    return start, end
 
 
-def numbers(values: object, form: str, where: str) -> list[float]:
-    """A list like [start, end], checked against that `form`."""
-    if (
-        not isinstance(values, list)
-        or len(values) != form.count(",") + 1
-        or not all(type(value) in (int, float) and abs(value) < math.inf for value in values)
-    ):
-        raise InputError(f"{where}: {values!r:.40} is not a window; write a list of {form}, as numbers of seconds")
-    if values[1] < values[0]:
-        raise InputError(f"{where}: the window {values} ends before it starts; write it as {form}")
-    return [float(value) for value in values]
+def parse_answer(row: dict[str, Any], options: tuple[str, ...], where: str) -> int:
+    """A number from 0, a letter, or the option itself."""
+    if not 2 <= len(options) <= len(LETTERS):
+        raise InputError(f"{where}: has {len(options)} options; give 2 to {len(LETTERS)}")
+    answer = field(row, "answer", (int, str), where)
+    names: list[Any] = [range(len(options)), options, list(LETTERS[: len(options)])]
+    for each in names:
+        if (given := answer.strip() if isinstance(answer, str) else answer) in each:
+            return each.index(given)
+    raise InputError(
+        f"{where}: the answer {answer!r:.40} is none of the options; give its letter, or its number from 0"
+    )
 
 
 def parse_annotation(row: dict[str, Any], where: str, folder: Path) -> Annotation:
     row = {name: value for name, value in row.items() if value is not None or name not in OPTIONAL}
     product = qid_key(field(row, "product", (str, int), where)) if "product" in row else None
-    candidates = tuple(map(qid_key, field({"candidates": []} | row, "candidates", (list,), where)))
-    if candidates and product not in candidates:
+    if (candidates := texts(row, "candidates", where)) and product not in candidates:
         raise InputError(f'{where}: "candidates" lacks the row\'s product; add it')
     if (transcript := field({"transcript": ""} | row, "transcript", (str,), where)) and (folder / transcript).is_file():
         transcript = os.path.abspath(folder / transcript)
-    windows = [numbers(window, "[start, end]", where) for window in field(row, "relevant_windows", (list,), where)]
+    if options := texts(row, "options", where):
+        row = {"query": row.get("question"), "relevant_windows": []} | row
     return Annotation(
+        windows=[parse_window(window, where) for window in field(row, "relevant_windows", (list,), where)],
         qid=field(row, "qid", (int, str), where),
         query=field({"query": row.get("query") or ""} if product else row, "query", (str,), where),
         vid=str(field(row, "vid", (str, int), where)).strip(),
-        windows=[(start, end) for start, end in windows],
         product=product,
         candidates=candidates,
         transcript=transcript or None,
+        options=options,
+        answer=parse_answer(row, options, where) if options else None,
+        query_type=str(row.get("query_type", "")).strip(),
+        paraphrases=texts(row, "paraphrases", where),
     )
 
 
 def read_annotations(path: Path, problems: list[str] | None = None) -> list[Annotation]:
-    """A bad row is an error, unless there is a list of `problems` to add it to."""
-    annotations: dict[str, Annotation] = {}
-    if not (text := read_text(path)).strip():
-        raise InputError(f"{path}: holds no annotations; write one JSON object to a line")
-    for where, line in lines(text, path):
+    """In any format of `published`. A bad row is an error, unless there is a list of `problems` to add it to."""
+    annotations, found, text = dict[str, Annotation](), list[str](), read_user_text(path)
+    for where, row in read_rows(text, path, found) if text.strip() else ():
         try:
-            annotation = parse_annotation(parse_object(line, where), where, path.parent)
+            annotation = parse_annotation(parse_object(row, where) if isinstance(row, str) else row, where, path.parent)
             if annotations.setdefault(annotation.key, annotation) is not annotation:
                 raise InputError(f"{where}: qid {annotation.qid!r} is used twice; give each query its own")
         except InputError as error:
-            if problems is None:
-                raise
-            problems.append(str(error))
+            found.append(str(error))
+    if problems is not None:
+        problems += found
+    elif found:
+        raise InputError(found[0])
+    if not annotations and not found:
+        raise InputError(f"{path}: holds no annotations; write one JSON object to a line")
     return list(annotations.values())
-
-
-class VideoFolder:
-    """Finds a video by its path inside a folder, with or without the suffix."""
-
-    def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder; give the folder that holds the videos")
-        self.folder = folder
-        self.listings: dict[Path, dict[str, list[Path]]] = {}
-
-    def transcript(self, annotation: Annotation) -> Path | None:
-        return self.folder / annotation.transcript if annotation.transcript else None
-
-    def find(self, vid: str) -> Path:
-        if os.path.isabs(vid) or ".." in Path(vid).parts:
-            raise InputError(f"vid {vid!r} points outside {self.folder}; name a file inside it")
-        path = self.folder / vid
-        if path.is_file():
-            return path
-        if path.parent not in self.listings:
-            listing = self.listings[path.parent] = {}
-            for file in sorted(path.parent.glob("*")):
-                if file.suffix.lower() in VIDEO_SUFFIXES:
-                    listing.setdefault(file.stem, []).append(file)
-        match self.listings[path.parent].get(path.name, []):
-            case [file]:
-                return file
-            case []:
-                raise InputError(f"{self.folder}: has no video named {vid!r}; add it, or mend the vid")
-            case files:
-                raise InputError(f"{self.folder}: {vid!r} could be {' or '.join(f.name for f in files)}; keep one")

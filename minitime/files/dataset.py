@@ -1,7 +1,7 @@
 """Annotations and their videos, checked together before any training, with every problem listed."""
 
 import random
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from minitime import processes
-from minitime.files.annotations import Annotation, VideoFolder, read_annotations
+from minitime.files.annotations import Annotation, read_annotations
+from minitime.files.folder import VideoFolder
 from minitime.files.transcript import read_transcript
 from minitime.files.video import Footage, Video
 from minitime.queries import clean_queries
@@ -31,29 +32,40 @@ class Labelled(NamedTuple):
         windows: dict[str, list[Window]] = {}
         for row in self.rows:
             if row.asks:
-                windows.setdefault(row.query, []).extend(row.windows)
+                windows[row.query] = list(dict.fromkeys(windows.get(row.query, []) + row.windows))
         return windows
 
 
 def read_data(
-    data: Path, val: Path | None, videos: Path, ids: Collection[str] | None = None
+    data: Sequence[Path], val: Sequence[Path], videos: Sequence[Path], ids: Collection[str] | None = None
 ) -> tuple[list[Labelled], list[Labelled]]:
-    """The videos to train on and those to validate on. `ids` are the catalog's, if there is one."""
-    paths, folder, problems = [data, val] if val else [data], VideoFolder(videos), list[str]()
+    """The videos to train on and those to validate on. `ids` are the catalog's, if there is one.
+
+    There is one folder of `videos` for all files, or the nth is for the nth file of `data` and of `val`.
+    """
+    if len(videos) > 1 and (len(videos) != len(data) or len(val) > len(videos)):
+        raise InputError(f"there are {len(videos)} folders of videos; give one, or one for each file of --data")
+    paths, problems = [*data, *val], list[str]()
+    folders = [VideoFolder(videos[number % len(videos)]) for part in (data, val) for number in range(len(part))]
     groups: dict[tuple[int, str], list[Annotation]] = {}
     for number, path in enumerate(paths):
         for annotation in read_annotations(path, problems):
-            groups.setdefault((number, annotation.vid), []).append(annotation)
+            if annotation.grounds or annotation.product:
+                groups.setdefault((number, annotation.vid), []).append(annotation)
     keys = tqdm(processes.share(list(groups)), "checking", leave=False, unit="video", disable=processes.quiet())
-    checked = dict(processes.gather([(key, check(groups[key], folder, ids)) for key in keys]))
+    checked = dict(processes.gather([(key, check(groups[key], folders[key[0]], ids)) for key in keys]))
     problems += [f"{paths[number]}, {fault}" for number, vid in groups for fault in checked[number, vid][1]]
     if problems:
         raise InputError(*problems)
-    training, held = ([video for key in groups if key[0] == n and (video := checked[key][0])] for n in (0, 1))
+    parts: tuple[dict[Path, Labelled], ...] = {}, {}
+    for key in groups:
+        if video := checked[key][0]:  # a video that several files label is one, with all their rows
+            earlier = (part := parts[key[0] >= len(data)]).get(video.path)
+            part[video.path] = video._replace(rows=earlier.rows + video.rows) if earlier else video
+    training, held = (list(part.values()) for part in parts)
     if not val:
         held = random.Random(0).sample(training, min(int(HELD_OUT * len(training)), MOST_HELD_OUT))
-        vids = {video.vid for video in held}
-        training = [video for video in training if video.vid not in vids]
+        training = [video for video in training if video.path not in {each.path for each in held}]
     return training, held
 
 
@@ -83,11 +95,15 @@ def check_row(row: Annotation, video: Video | None, folder: VideoFolder, ids: Co
         row = replace(row, transcript=str(path))
     if not video:
         return row
-    for start, end in row.windows:
-        if start >= video.duration or end < 0:
-            where = f"the window [{start:g}, {end:g}] is outside the {video.duration:g} s of {video.path.name}"
-            raise InputError(f"{where}; give it in seconds")
+    check_windows(row, video)
     # Published labels often run a little past the end.
     return replace(
         row, windows=[(max(a, video.start), min(max(b, video.start), video.duration)) for a, b in row.windows]
     )
+
+
+def check_windows(row: Annotation, video: Video) -> None:
+    for start, end in row.windows:
+        if start >= video.duration or end < 0:
+            where = f"the window [{start:g}, {end:g}] is outside the {video.duration:g} s of {video.path.name}"
+            raise InputError(f"{where}; give it in seconds")

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from minitime.files.limits import check_size
 from minitime.types import InputError
 
 FORMATS = "jpeg_pipe,mjpeg,png_pipe,apng,webp_pipe,gif,bmp_pipe,tiff_pipe,mov"  # the last is for AVIF
@@ -34,6 +35,8 @@ def read_image(path: Path, where: str) -> Tensor:
     """(3, H, W), RGB, uint8. `where` says what refers to the file."""
     try:
         with av.open(io.BytesIO(path.read_bytes()), "r", container_options={"format_whitelist": FORMATS}) as container:
+            codec = container.streams.video[0].codec_context
+            check_size(codec.width, codec.height, f"{where}: {path}")
             frame = next(container.decode(video=0))
             pixels = Turn(frame)(frame.reformat(format="rgba"))
     except (OSError, av.FFmpegError, IndexError, StopIteration) as error:

@@ -15,6 +15,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from minitime.files.limits import MAX_FRAMES, check_size, too_long
 from minitime.types import InputError
 
 # FFmpeg also "plays" text, single pictures, and playlists that point to other files.
@@ -42,7 +43,13 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
     elif streams[0].codec_context is None:
         cause = "its video codec is unknown"
     else:
-        return container, max(streams, key=lambda s: bool(s.disposition & av.stream.Disposition.default))
+        stream = max(streams, key=lambda s: bool(s.disposition & av.stream.Disposition.default))
+        try:
+            check_size(stream.codec_context.width, stream.codec_context.height, str(path))
+        except InputError:
+            container.close()
+            raise
+        return container, stream
     container.close()
     raise InputError(f"{path}: {cause}; give a video file")
 
@@ -63,6 +70,8 @@ class PacketTable:
                     reach[packet.stream_index] = max(pts + length, reach.get(packet.stream_index, 0))
                     if packet.size and packet.stream_index == stream.index:
                         rows.extend((pts, packet.size, length, packet.is_keyframe, packet.is_discard))
+                        if len(rows) > 5 * MAX_FRAMES:
+                            raise too_long(path)
             except (av.FFmpegError, IndexError):  # PyAV trips over a stream that only appears mid-file
                 self.incomplete = True
             if not rows:

@@ -1,19 +1,23 @@
 """Predictions in Moment-DETR's JSON Lines: `qid`, `query`, `vid` and ranked [start, end, score] windows.
 
-Our rows add `format`, `found`, what made them, and the `error` of a query that failed. For a
-product they add `pred_products`, ranked as `infer --json` prints them, and `pred_clip_ranks`.
+Our rows add `format`, `found`, what made them, and what the other tasks need; docs/evaluation.md lists the fields.
 """
 
 import json
 from pathlib import Path
 from typing import Any
 
-from minitime.files.annotations import Annotation, field, numbers, qid_key
+from minitime.files.annotations import Annotation
 from minitime.files.disk import lines, parse_object
-from minitime.types import InputError, Moment, Product, Result
+from minitime.files.rows import field, numbers, qid_key
+from minitime.types import InputError, Moment, Product, Result, Window
 
 FORMAT = 1
 Row = dict[str, Any]
+KINDS: dict[str, tuple[type, ...]] = {
+    "found": (bool,), "duration": (int, float), "hardest_negative": (int, float), "pred_segments": (list,),
+    "pred_answer": (int,), "uniform_answer": (int,),
+}  # fmt: skip
 
 
 def to_row(annotation: Annotation, answer: Result | str, more: Row) -> Row:
@@ -33,6 +37,11 @@ def to_result(row: Row) -> Result | None:
     """None for a query that failed. A row that does not say `found` has found the event if it has a window."""
     moments = [Moment(*window) for window in row["pred_relevant_windows"]]
     return None if row.get("error") else Result(row.get("query", ""), row.get("found", bool(moments)), moments)
+
+
+def best_window(row: Row) -> Window:
+    start, end, _ = (row["pred_relevant_windows"] or [[0, 0, 0]])[0]
+    return start, end
 
 
 def to_products(row: Row) -> list[Product]:
@@ -64,8 +73,10 @@ def parse_predictions(text: str, path: Path) -> dict[str, Row]:
         for window in field(row, "pred_relevant_windows", (list,), where):
             numbers(window, "[start, end, score]", where)
         check_products(row, where)
-        if "found" in row:
-            field(row, "found", (bool,), where)
+        for name in KINDS.keys() & row.keys():
+            field(row, name, KINDS[name], where)
+        for segment in row.get("pred_segments", []):
+            numbers(segment, "[start, end, score]", where)
         if rows.setdefault(qid_key(field(row, "qid", (int, str), where)), row) is not row:
             raise InputError(f"{where}: qid {row['qid']!r} is predicted twice; keep one of the rows")
     return rows

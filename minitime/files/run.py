@@ -15,8 +15,8 @@ from typing import Any
 
 import torch
 
-from minitime.files.annotations import field
 from minitime.files.disk import atomic_write, read_json, write_json
+from minitime.files.rows import field
 from minitime.types import InputError
 
 FORMAT = 1

@@ -15,13 +15,13 @@ from torch import Tensor
 
 from minitime.files.disk import atomic_write, read_json, write_json
 from minitime.files.hub import Source
+from minitime.files.limits import MAX_HEADER
 from minitime.types import InputError
 
 DTYPES = {
     "F64": torch.float64, "F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16,
     "I64": torch.int64, "I32": torch.int32, "I16": torch.int16, "I8": torch.int8, "U8": torch.uint8, "BOOL": torch.bool,
 }  # fmt: skip
-MAX_HEADER = 100_000_000  # bytes; the format's own limit
 SINGLE, INDEX = "model.safetensors", "model.safetensors.index.json"
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from minitime.files.disk import lines, parse_object, read_text
+from minitime.files.disk import lines, parse_object, read_user_text
 from minitime.types import InputError
 
 HEADER_WITHIN = 20  # rows; a title and notes may stand above it
@@ -15,18 +15,22 @@ HEADER_WITHIN = 20  # rows; a title and notes may stand above it
 
 def read_table(path: Path, columns: Collection[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row that is not blank, after its place for use in messages. Column names are trimmed and in lower case."""
-    text = read_text(path)
+    text = read_user_text(path)
     if text.lstrip().startswith(("{", "[")):
         for where, line in lines(text, path):
             yield where, {name.strip().lower(): value for name, value in parse_object(line, where).items()}
         return
+    yield from read_csv(text, path, columns)
+
+
+def read_csv(text: str, path: Path, columns: Collection[str]) -> Iterator[tuple[str, dict[str, str]]]:
     try:
-        yield from read_csv(text, path, columns)
+        yield from cells_by_name(text, path, columns)
     except csv.Error as error:
         raise InputError(f"{path}: not valid CSV ({error}); look for a quote that is not closed") from error
 
 
-def read_csv(text: str, path: Path, columns: Collection[str]) -> Iterator[tuple[str, dict[str, str]]]:
+def cells_by_name(text: str, path: Path, columns: Collection[str]) -> Iterator[tuple[str, dict[str, str]]]:
     headers = (
         (separator, number, [name.strip().lower() for name in cells])
         for number, line in enumerate(islice(io.StringIO(text), HEADER_WITHIN))

@@ -2,7 +2,7 @@
 
 Text is normalised and cut into words; a word starts as single symbols, and the pair of neighbours
 that was learnt earliest is merged until none is left. Two dialects cover our models: byte-level
-(Qwen, SmolVLM: a symbol is a byte) and byte-fallback (SigLIP 2: a symbol is a character, and an
+(Qwen, SmolVLM: a symbol is a byte) and byte-fallback (SigLIP 2, InternLM: a symbol is a character, and an
 unknown one becomes its bytes).
 
 Text is always text: `encode` never gives a control token. Those are asked for by name, with `id`.
@@ -45,6 +45,8 @@ class Tokenizer:
             self.steps = read_steps(spec["normalizer"]) + read_steps(spec["pre_tokenizer"])
             self.added: dict[str, int] = {token["content"]: token["id"] for token in spec["added_tokens"]}
             self.control = {token["id"] for token in spec["added_tokens"] if token["special"]}
+            frame = (spec.get("post_processor") or {}).get("single", [])[:1]
+            self.start = [self.added[part["SpecialToken"]["id"]] for part in frame if "SpecialToken" in part]
         except (KeyError, TypeError, ValueError, re.error) as error:
             raise InputError(f"{path}: unsupported tokenizer ({error}); use the model's original file") from error
         longest_first = sorted(self.added, key=len, reverse=True)
@@ -116,6 +118,8 @@ def read_steps(spec: dict[str, Any] | None) -> list[Step]:
             return [re.compile("(?<= )").split]
         case {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}:
             return [splitter(pattern)]
+        case {"type": "Metaspace", "replacement": new, "prepend_scheme": "never", "split": False}:
+            return [lambda text: [text.replace(" ", new)]]
         case {"type": "Digits", "individual_digits": True}:
             return [splitter(r"\p{N}")]
         case {"type": "ByteLevel", "add_prefix_space": False}:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 
-from minitime.files.annotations import VIDEO_SUFFIXES, numbers
-from minitime.files.disk import parse_object, read_text
+from minitime.files.disk import parse_object, read_user_text
+from minitime.files.folder import VIDEO_SUFFIXES
 from minitime.files.packets import open_video
+from minitime.files.rows import numbers
 from minitime.queries import even_out
 from minitime.types import InputError
 
@@ -31,7 +32,7 @@ def read_transcript(path: str | Path) -> list[Utterance]:
         if (track := subtitle_track(path)) is None:
             raise InputError(f"{path}: has no subtitle track of text; give an SRT, WebVTT or Whisper JSON file")
         return track
-    text = read_text(path).strip()
+    text = read_user_text(path).strip()
     if text.startswith("{"):
         return tidy(whisper(parse_object(text, str(path)), str(path)))
     if not text or (text.startswith("WEBVTT") and "-->" not in text):

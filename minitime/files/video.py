@@ -21,8 +21,9 @@ from torch import Tensor
 
 from minitime.files.cache import digest
 from minitime.files.images import Turn
+from minitime.files.limits import MAX_HOURS, check_size, too_long
 from minitime.files.packets import PacketReader, PacketTable
-from minitime.types import InputError
+from minitime.types import InputError, Window
 
 log = logging.getLogger("minitime")
 CAN_SKIP = {"h264", "mpeg2video", "mpeg4"}  # codecs whose frames say truly whether others refer to them
@@ -44,6 +45,8 @@ class Video:
     `times` holds the second at which each frame appears and `keys` the indices of the key frames.
     The picture lasts from `start` (not always 0) to `duration`, and is `height` by `width` on screen.
     """
+
+    pieces: tuple[Window, ...] = ()  # the stretches of the file that it is made of, if it was edited
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
@@ -68,6 +71,8 @@ class Video:
         usual = float(np.median(np.diff(self.times))) if frames > 1 else 0.04
         self.start = float(self.times[0])
         self.duration = round(float(self.times[-1] + max(table.lengths[self._packets[frames - 1]], usual, 1e-3)), 3)
+        if self.duration > MAX_HOURS * 3600:
+            raise too_long(self.path)
         self.cut_off = table.incomplete or frames < len(self._packets)
         if self.cut_off:
             log.warning(f"{self.path}: the file is cut off; using the first {self.duration:.1f} s, which decode")
@@ -148,6 +153,7 @@ class Video:
     def _measure(self, frame: av.VideoFrame) -> None:
         """Find the size on screen, and how stored frames must be turned."""
         self._size = (max(1, round(frame.width * self._table.pixel_aspect)), frame.height)
+        check_size(*self._size, str(self.path))
         self._turn = Turn(frame)
         self.width, self.height = self._size[::-1] if self._turn.sideways else self._size
 

@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 
 from minitime.layers import rope
 from minitime.layers.attention import KVCache, Visibility, attend
+from minitime.layers.kernels import by_rows
 from minitime.layers.weights import embedding
 
 
@@ -65,11 +66,11 @@ class SelfAttention(nn.Module):
 
 
 class GatedMLP(nn.Module):
-    def __init__(self, config: DecoderConfig) -> None:
+    def __init__(self, width: int, hidden: int, bias: bool = False) -> None:
         super().__init__()
-        self.gate_proj = nn.Linear(config.width, config.hidden, bias=False)
-        self.up_proj = nn.Linear(config.width, config.hidden, bias=False)
-        self.down_proj = nn.Linear(config.hidden, config.width, bias=False)
+        self.gate_proj = nn.Linear(width, hidden, bias)
+        self.up_proj = nn.Linear(width, hidden, bias)
+        self.down_proj = nn.Linear(hidden, width, bias)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.down_proj(F.silu(self.gate_proj(x)) * self.up_proj(x))
@@ -81,11 +82,11 @@ class Layer(nn.Module):
         self.input_layernorm = nn.RMSNorm(config.width, config.eps)
         self.self_attn = SelfAttention(config)
         self.post_attention_layernorm = nn.RMSNorm(config.width, config.eps)
-        self.mlp = GatedMLP(config)
+        self.mlp = GatedMLP(config.width, config.hidden)
 
     def forward(self, x: Tensor, rotation: rope.Rotation, visibility: Visibility, cache: KVCache | None) -> Tensor:
         x = x + self.self_attn(self.input_layernorm(x), rotation, visibility, cache)
-        return x + self.mlp(self.post_attention_layernorm(x))
+        return by_rows(lambda rows: rows + self.mlp(self.post_attention_layernorm(rows)), x)
 
 
 class Decoder(nn.Module):

@@ -5,6 +5,7 @@ It is the vision tower of every family, and SigLIP's text tower too.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 from einops import rearrange
@@ -36,6 +37,12 @@ class EncoderConfig:
     activation: str
     eps: float = 1e-6
 
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> Self:
+        """From a config.json, under its usual names."""
+        names = ("hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act")
+        return cls(*(settings[name] for name in (*names, "layer_norm_eps")))
+
 
 def mlp(config: EncoderConfig) -> nn.Sequential:
     activation = ACTIVATIONS[config.activation]()
@@ -46,19 +53,22 @@ class Block(nn.Module):
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
         self.heads = config.heads
-        self.norm1 = nn.LayerNorm(config.width, config.eps)
+        self.norm1: nn.Module = nn.LayerNorm(config.width, config.eps)
         self.qkv = nn.Linear(config.width, 3 * config.width)
         self.out = nn.Linear(config.width, config.width)
-        self.norm2 = nn.LayerNorm(config.width, config.eps)
-        self.mlp = mlp(config)
+        self.norm2: nn.Module = nn.LayerNorm(config.width, config.eps)
+        self.mlp: nn.Module = mlp(config)
 
     def forward(self, x: Tensor, rotation: Rotation | None = None) -> Tensor:
         """(B, L, D) to (B, L, D). Towers that take any size of image give their positions as a rotation."""
-        q, k, v = rearrange(self.qkv(self.norm1(x)), "b l (three n e) -> three b n l e", three=3, n=self.heads)
+        x = x + self.attend(self.norm1(x), rotation)
+        return x + self.mlp(self.norm2(x))
+
+    def attend(self, x: Tensor, rotation: Rotation | None) -> Tensor:
+        q, k, v = rearrange(self.qkv(x), "b l (three n e) -> three b n l e", three=3, n=self.heads)
         if rotation:
             q, k = rotate(q, rotation), rotate(k, rotation)
-        x = x + self.out(rearrange(attention(q, k, v), "b n l e -> b l (n e)"))
-        return x + self.mlp(self.norm2(x))
+        return self.out(rearrange(attention(q, k, v), "b n l e -> b l (n e)"))
 
 
 class Encoder(nn.Module):

@@ -1,16 +1,20 @@
 """Device-specific speed. Nothing here changes a result beyond rounding, and model code never sees it."""
 
 import platform
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from einops import rearrange, repeat
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from minitime.device import has_native_bfloat16
 
 BLOCK = 128  # queries whose scores stay in a CPU's cache together
+ROWS = 1024  # of a part
+LONG = 8192  # tokens from which training computes each part again, rather than keep its inner values
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
@@ -49,6 +53,15 @@ def blocked_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, caus
             by_row += bias[first : first + count]
         parts.append(scores.softmax(-1) @ values)
     return rearrange(torch.cat(parts, 1), "(b g) (l r) e -> b (g r) l e", g=groups, l=length)
+
+
+def by_rows(work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """work(x), for work that treats each row alone. A part at a time needs less memory, and stays in a CPU's cache."""
+    if torch.is_grad_enabled() and len(x) > LONG:
+        return torch.cat([checkpoint(work, part, use_reentrant=False) for part in x.split(ROWS)])
+    if torch.is_grad_enabled() or len(x) <= ROWS:
+        return work(x)
+    return torch.cat([work(part) for part in x.split(ROWS)])
 
 
 class PackedLinear(nn.Module):

@@ -36,6 +36,6 @@ def text_positions(start: int, length: int) -> Tensor:
     return torch.arange(start, start + length).expand(3, -1)
 
 
-def grid_positions(start: int, shape: Sequence[int]) -> Tensor:
+def grid_positions(start: int, shape: Sequence[int], pace: int = 1) -> Tensor:
     """(3, T * H * W) for a block of visual tokens of that shape, frame by frame and row by row."""
-    return start + torch.cartesian_prod(*map(torch.arange, shape)).T
+    return start + (torch.cartesian_prod(*map(torch.arange, shape)) * torch.tensor([pace, 1, 1])).T

@@ -18,7 +18,7 @@ from minitime.files.video import Video
 from minitime.grounder import Grounder
 from minitime.metrics import iou, share
 from minitime.similarity import confidence
-from minitime.types import MAX_MOMENTS, MAX_PRODUCTS, InputError, Moment, Product, Result, Window
+from minitime.types import MAX_MOMENTS, MAX_PRODUCTS, InputError, Moment, Product, Result, Stage, Window
 from minitime.unipro.curve import CurveHead, background, curves
 from minitime.unipro.encoder import Encoded, Encoder, Frames, spans_of
 from minitime.unipro.head import TokenHead
@@ -114,9 +114,20 @@ class UniPro(Grounder):
         cuts = [edge for part in parts for edge in part.window][1:-1]
         return [merge(own, cuts) for own in found]
 
+    def trails(self, parts: Sequence[Part], conditions: Tensor, products: bool) -> list[list[Stage]]:
+        """Each condition's similarity curve. Where windows overlap, the earlier one gives it."""
+        windows, columns = list[Window](), []
+        for part in parts:
+            frames, spans = part.encoded.pooled(spoken=False)
+            new = (spans := spans.double() + part.window[0]).mean(1) > (windows[-1][1] if windows else -1)
+            windows += [(start, end) for start, end in spans[new].tolist()]
+            columns.append(self.encoder.logits(frames[new], conditions, products))
+        return [[Stage("curve", windows, row)] for row in torch.cat(columns, 1).tolist()]
+
     def search(self, video: Video, queries: list[str], speech: Sequence[Utterance] = ()) -> list[Result]:
-        answers = self.locate(self.read(video, speech), self.encoder.texts(queries), products=False)
-        return [Result(query, bool(each) and each[0].score >= 0.5, each) for query, each in zip(queries, answers)]
+        inputs = self.read(video, speech), self.encoder.texts(queries), False
+        answers = zip(queries, self.locate(*inputs), self.trails(*inputs))
+        return [Result(query, bool(each) and each[0].score >= 0.5, each, trail) for query, each, trail in answers]
 
     def rank(
         self, video: Video, items: Sequence[Item], speech: Sequence[Utterance], count: int = MAX_PRODUCTS
@@ -126,8 +137,8 @@ class UniPro(Grounder):
             self.match(parts := self.read(video, speech), embeddings).double() / self.encoder.temperature
         ).softmax(0)
         best = scores.argsort(descending=True, stable=True)[:count].tolist()
-        answers = self.locate(parts, embeddings[best], products=True)
-        return [Product(items[n].id, items[n].title, float(scores[n]), each) for n, each in zip(best, answers)]
+        answers = zip(best, self.locate(parts, embeddings[best], True), self.trails(parts, embeddings[best], True))
+        return [Product(items[n].id, items[n].title, float(scores[n]), each, trail) for n, each, trail in answers]
 
     def rank_of(
         self, target: Item, items: Sequence[Item], video: Video, speech: Sequence[Utterance], clip: Window

@@ -20,7 +20,7 @@ class Settings(Checked):
 
 
 DUAL = Settings(window=96.0, speech_tokens=4096, utterances=128, local=0.5)  # for SigLIP 2
-NATIVE = Settings(frame_rate=0.25, frame_tokens=16, speech_tokens=96, utterances=4)  # for SmolVLM2 on a CPU
+SMALL = Settings(frame_rate=0.25, frame_tokens=16, speech_tokens=96, utterances=4)  # for SmolVLM2 on a CPU
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,10 @@ def stamps(look: Look, settings: Settings) -> list[str]:
 def interleave(chat: Chat, look: Look, tokens: Sequence[Tensor], settings: Settings) -> list[Token]:
     """All that comes before the query. `tokens` holds (T, H, W, D) for each block."""
     wording = WORDINGS[settings.wording]
-    content: list[Piece] = []
-    for stamp, visual in zip(stamps(look, settings), tokens, strict=True):
-        content += [wording.stamp.format(stamp), *chat.picture(visual)]
+    numbers = stamps(look, settings)
+    content: list[Piece] = [] if settings.stamps else [f"{numbers[0]} to {numbers[-1]}{wording.unit}: "]  # table 12
+    for stamp, visual in zip(numbers, tokens, strict=True):
+        content += [wording.stamp.format(stamp) * settings.stamps, *chat.picture(visual)]
     return chat.opening([*content, wording.coarse_task if look.coarse else wording.fine_task])
 
 

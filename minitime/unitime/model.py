@@ -35,9 +35,9 @@ class UniTime(Grounder):
         if self.untrained:
             self.untrained = False  # say it once
             log.warning(f"{self.backbone.name}: has no adapter; a model that was not trained to ground mostly guesses")
-        return search(self.scaler(video.footage), partial(self.ask, video), queries)
+        return search(self.scaler(video.footage), partial(self.replies, video), queries)
 
-    def ask(self, video: Video, look: Look, queries: list[str]) -> list[Reply]:
+    def replies(self, video: Video, look: Look, queries: list[str]) -> list[Reply]:
         """Prefill the look once, and decode all its queries against that one cache."""
         backbone, chat, settings = self.backbone, self.backbone.chat, self.settings
         embeddings, positions = backbone.embed(interleave(chat, look, look_tokens(backbone, look, video), settings))

@@ -21,12 +21,12 @@ class Options(Checked):
 
 
 # For SmolVLM2 on a CPU: few tokens, and updates that are many and small.
-NATIVE_OPTIONS = Options(
+SMALL_OPTIONS = Options(
     rank=16, alpha=32.0, dropout=0.0, targets="q,k,v,o,down", recompute=False, queries=16, negatives=0.2, shuffle=0.5
 )
-NATIVE_SETTINGS = {
+SMALL_SETTINGS = {
     "fps": 0.4, "budget": 640, "max_tokens": 16, "short": 100, "long": 400, "segment": 20, "margin": 10,
     "wording": "brief", "beams": 8,
 }  # fmt: skip
-NATIVE_SCHEDULE = {"batch": 1, "lr": 4e-4}
-NATIVE_STEPS = 1000  # at least; one epoch of a small data set teaches nothing
+SMALL_SCHEDULE = {"batch": 1, "lr": 4e-4}
+SMALL_STEPS = 1000  # at least; one epoch of a small data set teaches nothing

@@ -44,24 +44,24 @@ class UniTimeRecipe:
         """`given` has the user's choices among `Settings`, `Options` and `Schedule`."""
         chosen, own, loop = share_out(given, Settings, Options, Schedule)
         self.backbone, self.dtype, self.val = backbone, backbone.dtype, val
-        native = backbone.native
-        self.options = options = (defaults.NATIVE_OPTIONS if native else Options()).changed(own)
+        native, small = backbone.native, backbone.family.small
+        self.options = options = (defaults.SMALL_OPTIONS if small else Options()).changed(own)
         present = [bool(windows) for video in data for windows in video.windows.values()]
         if not any(present):
             raise InputError("no training query has a window; label some events that are in the videos")
         if options.splice and not native:
             raise InputError("splice needs a model with one frame size, such as SmolVLM2; use shuffle")
         absent = options.negatives > 0 or not all(present)
-        usual = Settings(absent=absent).changed(defaults.NATIVE_SETTINGS if native else {})
+        usual = Settings(absent=absent).changed(defaults.SMALL_SETTINGS if small else {})
         self.model = UniTime(backbone, fit(usual, chosen, backbone.decoder.config.context, native))
         self.model.untrained = False
         if options.negatives and not self.model.settings.absent:
             raise InputError("negatives teach the answer that --no-absent forbids; add --negatives 0")
 
-        schedule = Schedule().changed(defaults.NATIVE_SCHEDULE if native else {}).changed(loop)
+        schedule = Schedule().changed(defaults.SMALL_SCHEDULE if small else {}).changed(loop)
         self.samples = Samples(data, self.model.scaler, options, schedule.seed)
         epoch = math.ceil(len(self.samples.entries) / schedule.batch)
-        self.schedule = schedule.changed({"steps": max(epoch, defaults.NATIVE_STEPS * native), **loop})
+        self.schedule = schedule.changed({"steps": max(epoch, defaults.SMALL_STEPS * small), **loop})
         self.open = lru_cache(1024)(Video)
         torch.manual_seed(schedule.seed)
         self.groups = [{"params": backbone.trainable(options.targets, options.rank, options.alpha, options.dropout)}]

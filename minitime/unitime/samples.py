@@ -58,10 +58,11 @@ class Samples:
 
     def entries_of(self, video: Labelled) -> list[Entry]:
         scaler = self.scaler(video.footage)
-        if scaler.is_short:
-            entries = [Entry(video, scaler.whole, "whole")]
-        else:
-            entries = [Entry(video, clip, "coarse") for clip in scaler.clips()] * self.options.replicas
+        entries = [Entry(video, scaler.whole, "whole")]
+        if scaler.retrieves:
+            entries = [Entry(video, clip, "coarse") for clip in scaler.clips()]
+        if not scaler.is_short and self.settings.stages != "single":
+            entries *= self.options.replicas
             crops: list[Window] = []
             for start, end in sorted(window for windows in video.windows.values() for window in windows):
                 if crops and end <= max(crops[-1][0] + self.settings.segment, crops[-1][1]):
@@ -107,7 +108,7 @@ class Samples:
     def looks(self, video: Labelled) -> list[tuple[Look, Window]]:
         """The first looks of a search, which cover the video. Their tokens serve every later sample."""
         scaler = self.scaler(video.footage)
-        if scaler.is_short:
+        if not scaler.retrieves:
             return [(scaler.fine(scaler.whole), scaler.whole)]
         return [(scaler.coarse(clip), clip) for clip in scaler.clips()]
 
@@ -127,7 +128,7 @@ class Samples:
         else:
             duration = rng.uniform(segment, segment + (short - segment) * (0.2 + 0.8 * grown))
         scaler = self.scaler(self.videos[0].footage._replace(start=0.0, duration=duration))
-        look = scaler.fine(scaler.whole) if scaler.is_short else scaler.coarse(scaler.whole)
+        look = scaler.coarse(scaler.whole) if scaler.retrieves else scaler.fine(scaler.whole)
         shots = scenes.splice(self.events, len(look.steps), rng)
         look, truth = refill(look, shots, scaler.whole)
         paths = [shot.frame[0] for shot in shots]

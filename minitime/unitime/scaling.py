@@ -27,6 +27,7 @@ class Scaler(ABC):
         self.footage, self.vision, self.settings = footage, vision, settings
         self.whole = footage.start, footage.duration
         self.is_short = footage.duration - footage.start <= settings.short
+        self.retrieves = not self.is_short and settings.stages == "segments"  # else the first look is fine
 
     def clips(self) -> list[Window]:
         """The video in parts of at most `long` seconds. They are equal, so that none is a sliver."""
@@ -45,28 +46,33 @@ class Resizing(Scaler):
     """For a tower that takes any size. It follows the official code, down to its rounding."""
 
     def fine(self, window: Window) -> Look:
-        floor = min(FINE_FLOOR, self.settings.max_tokens, self.settings.budget // 4)
-        grid = self.grid(floor, max(self.share(window), floor * 1.05))
-        blocks = []
-        for indices in self.spread(window, math.prod(grid)):
+        crowded = self.settings.stages != "segments" and window[1] - window[0] > self.settings.short
+        (encoded, grid, spread), blocks = self.sizes(window, crowded), []
+        for indices in spread:
             times = tuple(map(self.time, indices))
             time = round(sum(round(each, 1) for each in times) / len(times), 1)
-            blocks.append(Block((Step(times, grid, grid),), time, (time, time)))
+            blocks.append(Block((Step(times, encoded, grid),), time, (time, time)))
         if blocks[0].time == blocks[-1].time:  # too short to tell a start from an end
             blocks = [block._replace(window=window) for block in blocks]
         return Look(tuple(blocks), coarse=False)
 
     def coarse(self, window: Window) -> Look:
-        most, share = self.settings.max_tokens, self.share(window)
-        floor = min(COARSE_FLOOR, most, self.settings.budget // 4)
-        encoded, grid = self.grid(min(FINE_FLOOR, most), most), self.grid(floor, max(share, floor))
-        indices = self.spread(window, floor if share <= floor else math.prod(grid))
+        encoded, grid, indices = self.sizes(window, crowded=True)
         first, last = self.frames(window)
         sampled_fps = len(indices) * self.vision.frames / (last - first + 1) * self.footage.fps
         length = max(1, int(self.settings.segment * sampled_fps / self.vision.frames))
         steps = [Step(tuple(map(self.time, each)), encoded, grid) for each in indices]
         times = [round(self.time(sum(each) // len(each)), 1) for each in indices[::length]]
         return Look(blocks(steps, length, times, [window[0], *times[1:], window[1]]), coarse=True)
+
+    def sizes(self, window: Window, crowded: bool) -> tuple[Grid, Grid, list[list[int]]]:
+        """The grid to encode at, the grid to compress that to, and each step's frames. A long window is `crowded`."""
+        most, share, shrink = self.settings.max_tokens, self.share(window), self.settings.shrink
+        floor = min(COARSE_FLOOR if crowded else FINE_FLOOR, most, self.settings.budget // 4)
+        grid = self.grid(floor, max(share, floor if crowded else floor * 1.05))
+        compressed = shrink == "compress" or (shrink == "both" and crowded)
+        encoded = self.grid(min(FINE_FLOOR, most), most) if compressed else grid
+        return encoded, grid, self.spread(window, floor if crowded and share <= floor else math.prod(grid))
 
     def time(self, index: int) -> float:
         return self.footage.start + index / self.footage.fps
@@ -80,7 +86,7 @@ class Resizing(Scaler):
     def share(self, window: Window) -> float:
         """N_res: the tokens that a step may take if the window is sampled at `fps`."""
         first, last = self.frames(window)
-        sampled = int((last - first + 1) / self.footage.fps * self.settings.fps)
+        sampled = self.settings.frames or int((last - first + 1) / self.footage.fps * self.settings.fps)
         return min(self.settings.max_tokens, self.settings.budget / max(round(sampled / self.vision.frames), 1))
 
     def grid(self, least: float, most: float) -> Grid:
@@ -88,7 +94,8 @@ class Resizing(Scaler):
 
     def spread(self, window: Window, tokens: int) -> list[list[int]]:
         """The frame indices of as many steps of that size as fill the budget. `fps` only chose the size."""
-        count = max(1, self.settings.budget // tokens) * self.vision.frames
+        steps = min(self.settings.budget // tokens, self.settings.frames // self.vision.frames or self.settings.budget)
+        count = max(1, steps) * self.vision.frames
         return torch.linspace(*self.frames(window), count).round().long().view(-1, self.vision.frames).tolist()
 
 
@@ -113,7 +120,7 @@ class Compressing(Scaler):
 
     def sample(self, window: Window, interval: float, most: int) -> tuple[list[Step], list[float]]:
         """A step for each slot whose middle is in the window, thinned to `most`, and the edges between them."""
-        times = slots.middles(window, interval)
+        times = slots.evenly(window, min(n, most)) if (n := self.settings.frames) else slots.middles(window, interval)
         times = times[:: math.ceil(len(times) / min(most, self.settings.budget))]
         encoded, grid = self.vision.grids(
             *self.footage[3:], min(self.settings.max_tokens, self.settings.budget // len(times))

@@ -4,11 +4,13 @@ The search knows no model. It hands looks and queries to a function `ask`, once 
 look, so queries that arrive at the same look share its prefill.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from tqdm import tqdm
+
 from minitime.metrics import iou, overlap
-from minitime.types import MAX_MOMENTS, Moment, Result, Window
+from minitime.types import MAX_MOMENTS, Moment, Result, Stage, Window
 from minitime.unitime.look import Block, Look
 from minitime.unitime.scaling import Scaler
 
@@ -25,31 +27,45 @@ Ask = Callable[[Look, list[str]], list[Reply]]
 
 
 def search(scaler: Scaler, ask: Ask, queries: list[str]) -> list[Result]:
-    if scaler.is_short:
-        windows = {query: {scaler.whole: 1.0} for query in queries}
-    else:
-        windows = {query: join(segments, scaler) for query, segments in retrieve(scaler, ask, queries).items()}
+    windows, trails = {query: {scaler.whole: 1.0} for query in queries}, {query: list[Stage]() for query in queries}
+    if scaler.retrieves:
+        every = [block.window for clip in scaler.clips() for block in scaler.coarse(clip).blocks]
+        for query, kept in retrieve(scaler, ask, queries):
+            weights = {block.window: weight for block, weight in kept.items()}
+            windows[query] = join(weights, scaler)
+            trails[query].append(Stage("segments", every, [weights.get(window, 0) for window in every]))
+    elif not scaler.is_short and scaler.settings.stages == "refine":  # table 7, rows 3 and 4
+        for first in ground(scaler, ask, windows, trails):
+            windows[first.query] = join({(m.start, m.end): 1 for m in first.moments[:1]}, scaler)
+    return ground(scaler, ask, windows, trails)
+
+
+def ground(
+    scaler: Scaler, ask: Ask, windows: Mapping[str, Mapping[Window, float]], trails: Mapping[str, list[Stage]]
+) -> list[Result]:
+    """A fine look at each of each query's windows, which have weights."""
     looks = {window: scaler.fine(window) for each in windows.values() for window in each}
-    replies = ask_all(ask, {query: [looks[window] for window in windows[query]] for query in queries})
+    replies = ask_all(ask, {query: [looks[window] for window in each] for query, each in windows.items()})
     results = []
-    for query in queries:
-        own = [(replies[looks[window], query], weight) for window, weight in windows[query].items()]
+    for query, weights in windows.items():
+        own = [(replies[looks[window], query], weight) for window, weight in weights.items()]
         found = any(reply.answers and reply.absent < 0.5 for reply, _ in own)
         ranked = sorted((m for reply, weight in own for m in moments(reply, weight)), key=lambda m: -m.score)
-        results.append(Result(query, found, ranked[:MAX_MOMENTS]))
+        trails[query].append(Stage("windows", list(weights), list(weights.values())))
+        results.append(Result(query, found, ranked[:MAX_MOMENTS], trails[query]))
     return results
 
 
-def retrieve(scaler: Scaler, ask: Ask, queries: list[str]) -> dict[str, dict[Block, float]]:
-    """Each query's segments, in order of time, with weights up to 1."""
-    todo, done = dict.fromkeys(queries, [scaler.coarse(clip) for clip in scaler.clips()]), {}
+def retrieve(scaler: Scaler, ask: Ask, queries: list[str]) -> Iterator[tuple[str, dict[Block, float]]]:
+    """Round after round, a query and the segments that are left to it, in order of time, with weights up to 1."""
+    todo = dict.fromkeys(queries, [scaler.coarse(clip) for clip in scaler.clips()])
     while todo:
         replies, asked, todo = ask_all(ask, todo), todo, {}
         for query, looks in asked.items():
-            done[query] = kept = {b: w for look in looks for b, w in segments(look, replies[look, query]).items()}
+            kept = {b: w for look in looks for b, w in segments(look, replies[look, query]).items()}
+            yield query, kept
             if len(looks) > 1 and 1 < len(kept) < sum(len(look.blocks) for look in looks):
                 todo[query] = gather(kept, scaler.settings.budget)
-    return done
 
 
 def ask_all(ask: Ask, looks: Mapping[str, list[Look]]) -> dict[tuple[Look, str], Reply]:
@@ -57,7 +73,8 @@ def ask_all(ask: Ask, looks: Mapping[str, list[Look]]) -> dict[tuple[Look, str],
     for query, each in looks.items():
         for look in each:
             askers.setdefault(look, []).append(query)
-    return {(look, q): reply for look, queries in askers.items() for q, reply in zip(queries, ask(look, queries))}
+    bar = tqdm(askers.items(), "reading", leave=False, unit="look", disable=None)
+    return {(look, q): reply for look, queries in bar for q, reply in zip(queries, ask(look, queries))}
 
 
 def chance(reply: Reply, window: Window) -> float:
@@ -84,12 +101,12 @@ def gather(blocks: Iterable[Block], budget: int) -> list[Look]:
     return [Look(tuple(group), coarse=True) for group in groups]
 
 
-def join(segments: Mapping[Block, float], scaler: Scaler) -> dict[Window, float]:
+def join(segments: Mapping[Window, float], scaler: Scaler) -> dict[Window, float]:
     """The windows to look at closely. Segments that touch make one; those far apart stay apart."""
     windows: list[tuple[Window, float]] = []
     margin, (first, last) = scaler.settings.margin, scaler.whole
-    for block, weight in segments.items():
-        start, end = max(block.window[0] - margin, first), min(block.window[1] + margin, last)
+    for segment, weight in segments.items():
+        start, end = max(segment[0] - margin, first), min(segment[1] + margin, last)
         if windows and start <= windows[-1][0][1]:
             (start, _), earlier = windows.pop()
             weight = max(weight, earlier)

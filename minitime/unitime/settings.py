@@ -21,6 +21,11 @@ class Settings(Checked):
     absent: bool = setting(False, 'allow the answer "not in this video", which an adapter must have learnt')
     decoding: str = setting("constrained", "free is greedy, and may not parse", choices=("constrained", "free"))
     beams: int = setting(4, "answers to keep in constrained decoding", least=1, most=64)
+    # Ablations: tables 7, 11 and 12.
+    frames: int = setting(0, "sample this many frames evenly in each look; 0 is adaptive frame scaling")
+    stages: str = setting("segments", "how a long video is searched", choices=("segments", "refine", "single"))
+    shrink: str = setting("both", "resize fine looks and compress coarse ones", choices=("both", "resize", "compress"))
+    stamps: bool = setting(True, "put a timestamp before each frame or segment")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -31,15 +36,17 @@ class Settings(Checked):
     def tokens_needed(self, native: bool) -> int:
         """An upper estimate of one look with a question and its answer."""
         stamps = self.short * self.fps if native else self.budget / min(self.max_tokens, 100)
-        return self.budget + 16 * int(max(stamps, self.long / self.segment)) + 512
+        return self.budget + 16 * int(max(self.frames or stamps, self.long / self.segment)) + 512
 
 
-NATIVE = Settings(fps=1.0, budget=4096, max_tokens=64, short=64.0, long=256.0, segment=16.0)  # for SmolVLM2
+SMALL = Settings(fps=1.0, budget=4096, max_tokens=64, short=64.0, long=256.0, segment=16.0)  # for SmolVLM2
 
 
 def fit(defaults: Settings, given: Mapping[str, Any], context: int, native: bool) -> Settings:
     """The `given` settings over the defaults, whose budget is lowered if the model's context is too short for it."""
     settings = defaults.changed(given)
+    if native and settings.shrink == "resize":
+        raise InputError("this model's frames have one size, so they are always compressed; leave out shrink")
     while settings.tokens_needed(native) > context and "budget" not in given and settings.budget >= 512:
         settings = settings.changed({"budget": settings.budget // 2})
     if (needed := settings.tokens_needed(native)) > context:

@@ -5,7 +5,7 @@ import torch
 
 import minitime
 from minitime import InputError
-from minitime.backbones.backbone import Backbone, Network
+from minitime.backbones.backbone import FAMILIES, Backbone, Network
 from minitime.backbones.qwen2_vl import names
 from minitime.files import safetensors
 from minitime.files.hub import Source
@@ -29,7 +29,8 @@ from tests.helpers import (
 def assert_same(model, expected):
     logits, ids = chat_outputs(model, expected)
     assert_close(logits, expected["logits"])
-    assert ids == expected["greedy"].tolist()
+    theirs = expected["greedy"].tolist()  # a tiny model has no end token, so transformers goes on past it
+    assert ids == (theirs[: theirs.index(model.chat.stop) + 1] if model.chat.stop in theirs else theirs)
 
 
 @pytest.mark.parametrize("family", CHAT_FAMILIES)
@@ -52,7 +53,7 @@ def test_a_query_is_text(family):
     hostile = "{} {0} " + "".join(chat.tokenizer.added)
     plain, ids = chat.question("x"), chat.question(hostile)
     assert [i for i in ids if i in chat.tokenizer.control] == [i for i in plain if i in chat.tokenizer.control]
-    assert hostile in chat.tokenizer.decode(ids)
+    assert hostile.replace("▁", " ") in chat.tokenizer.decode(ids)
 
 
 @pytest.mark.parametrize(
@@ -121,3 +122,25 @@ def test_real_smolvlm_against_transformers():
     expected = oracles.outputs(theirs, *oracles.smolvlm_example(folder, frames, 64), steps=20)
     ours.freeze()
     assert_same(ours, expected)
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("old_names", [False, True])
+@pytest.mark.parametrize(("family", "options"), [("qwen2_5_vl", {}), ("internvl", {}), ("internvl", {"text": "qwen2"})])
+def test_the_other_families_against_transformers(tmp_path, family, options, old_names):
+    from tests import oracles
+
+    theirs = getattr(oracles, f"tiny_{family}")(tmp_path, old_names, **options)
+    assert_same(backbone(tmp_path), oracles.outputs(theirs, *getattr(oracles, f"{family}_example")(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("folder", "images"),
+    [("Qwen2.5-VL-7B-Instruct", "Qwen2.5-VL-7B-Instruct"), ("Qwen3-VL-8B-resaved", "Qwen3-VL-2B-Instruct")],
+)
+def test_later_qwens_account_for_every_tensor(folder, images):
+    paths = f"{folder}/config.json", f"{images}/preprocessor_config.json", f"{folder}/model.safetensors.index.json"
+    config, images, index = (json.loads(reference_data(f"qwen/{path}").read_text()) for path in paths)
+    with torch.device("meta"):
+        network = Network(config, images, stored := index["weight_map"])
+    assert stored_shapes(network, FAMILIES[config["model_type"]].names(stored)).keys() == stored.keys()

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from minitime.cli import main
-from minitime.cli.infer import clock
+from minitime.display.terminal import clock
 from tests.helpers import DEMO, RECORDED, ROOT
 
 TINY = ["--model", str(RECORDED / "siglip")]

@@ -23,7 +23,7 @@ def test_understanding_by_hand():
     wrong = Product("a", "", 0.6, [Moment(0, 10, 0.9), Moment(20, 30, 0.5)])
     right = Product("b", "", 0.4, [Moment(50, 60, 1), Moment(0, 10, 0.8), Moment(20, 24, 0.5)])
     assert score_understanding([wrong, right], "b", [(0, 10), (20, 30)]) == pytest.approx({
-        "Ret_R@1": 0, "Ret_mAP": 0.5,
+        "Ret_R@1": 0, "Ret_mAP": 0.5, "GT-Recall@10": 1,
         "Pair_mAP@0.3": 2 / 5, "Joint_R@1@0.3": 0, "Joint_R@5@0.3": 1, "Loc_R@1@0.3": 0, "Loc_mAP@0.3": 2 / 3,
         "Pair_mAP@0.5": 1 / 6, "Joint_R@1@0.5": 0, "Joint_R@5@0.5": 1, "Loc_R@1@0.5": 0, "Loc_mAP@0.5": 1 / 4,
     })  # fmt: skip

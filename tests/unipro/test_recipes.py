@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
 
 
 def recipe(kind, name, model, folder, out, **given):
-    data = read_data(folder / "train.jsonl", folder / "val.jsonl", folder)
+    data = read_data([folder / "train.jsonl"], [folder / "val.jsonl"], [folder])
     return kind(name, model, *data, read_catalog(folder / "catalog.jsonl"), out, given)
 
 

@@ -1,8 +1,8 @@
 from minitime.backbones.vision import VisionEncoder
 from minitime.files.video import Footage
-from minitime.unitime.options import NATIVE_SETTINGS
+from minitime.unitime.options import SMALL_SETTINGS
 from minitime.unitime.scaling import scaler_for
-from minitime.unitime.settings import NATIVE, Settings
+from minitime.unitime.settings import SMALL, Settings
 
 
 class Geometry(VisionEncoder):
@@ -16,8 +16,8 @@ class Geometry(VisionEncoder):
 
 
 QWEN = Geometry(frames=2, cell=28, native=None), Settings()
-SMOL = Geometry(frames=1, cell=64, native=(8, 8)), NATIVE
-BRIEF = SMOL[0], Settings(**NATIVE_SETTINGS, absent=True)
+SMOL = Geometry(frames=1, cell=64, native=(8, 8)), SMALL
+BRIEF = SMOL[0], Settings(**SMALL_SETTINGS, absent=True)
 
 
 def scaler(model, seconds, size=(720, 1280), fps=30.0, start=0.0):

@@ -14,7 +14,7 @@ SMALL = {"budget": 64, "max_tokens": 4, "short": 12, "long": 30, "segment": 4, "
 
 
 def recipe(folder, model, videos=4, lengths=range(2, 13), settings=SMALL, **options):
-    data = read_data(colour_dataset(folder, "train", videos, lengths), colour_dataset(folder, "val", 8), folder)
+    data = read_data([colour_dataset(folder, "train", videos, lengths)], [colour_dataset(folder, "val", 8)], [folder])
     return UniTimeRecipe(model, *data, folder / "out", settings | options)
 
 
@@ -145,6 +145,6 @@ def test_a_tiny_model_learns_to_ground_from_scratch(tmp_path):
     given |= {"targets": "q,k,v,o,gate,up,down", "negatives": 0, "shuffle": 1}
     given |= {"steps": 700, "lr": 0.002, "validate_every": 700, "save_every": 700}
     model = backbone(edited_copy("smolvlm", tmp_path / "base", tensors=fresh))
-    own = UniTimeRecipe(model, *read_data(*files, tmp_path), tmp_path / "out", given)
+    own = UniTimeRecipe(model, *read_data(*([file] for file in files), [tmp_path]), tmp_path / "out", given)
     assert own.validate()["mIoU"] < 50
     assert train(own, own.schedule, own.run)["mIoU"] > 85

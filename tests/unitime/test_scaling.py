@@ -10,7 +10,7 @@ from minitime import InputError
 from minitime.files.video import Video
 from minitime.layers.compression import compress
 from minitime.unitime.scaling import scaler_for
-from minitime.unitime.settings import NATIVE, Settings, fit
+from minitime.unitime.settings import SMALL, Settings, fit
 from tests.helpers import number_of, numbered, write_video
 from tests.unitime.helpers import BRIEF, QWEN, SMOL, scaler
 
@@ -88,10 +88,10 @@ def test_compression_by_hand():
 
 
 def test_settings_fit_the_context():
-    assert fit(Settings(), {}, 32768, native=False) == Settings() and fit(NATIVE, {}, 8192, native=True) == NATIVE
+    assert fit(Settings(), {}, 32768, native=False) == Settings() and fit(SMALL, {}, 8192, native=True) == SMALL
     assert fit(Settings(), {}, 8192, native=False).budget == 4096
     with pytest.raises(InputError, match="the model reads 8192"):
-        fit(NATIVE, {"budget": 8000}, 8192, native=True)
+        fit(SMALL, {"budget": 8000}, 8192, native=True)
 
 
 @pytest.mark.parametrize(
