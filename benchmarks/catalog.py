@@ -11,23 +11,16 @@ import argparse
 import json
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import torch
+from measure import timed
 
 from minitime.cli.options import add_model_arguments, load_model
 from minitime.files.cache import Cache, fingerprint
 from minitime.files.catalog import read_catalog
 from minitime.files.video import Video
 from minitime.unipro.encoder import VERSION
-
-
-def timed(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -15,8 +15,14 @@ from tests.helpers import CHAT_FAMILIES, DEMO, RECORDED, backbone
 
 @pytest.mark.parametrize(
     ("moment", "duration", "window"),
-    [((50, 52), 100, (35, 67)), ((1, 3), 100, (0, 32)), ((90, 99), 100, (68, 100)), ((5, 60), 100, (5, 60)), ((1, 2), 9, (0, 9))],
-)  # fmt: skip
+    [
+        ((50, 52), 100, (35, 67)),
+        ((1, 3), 100, (0, 32)),
+        ((90, 99), 100, (68, 100)),
+        ((5, 60), 100, (5, 60)),
+        ((1, 2), 9, (0, 9)),
+    ],
+)
 def test_the_evidence_is_at_least_32_seconds(moment, duration, window):
     assert evidence(Result("", True, [Moment(*moment, 1)]), SimpleNamespace(start=0, duration=duration)) == window
 

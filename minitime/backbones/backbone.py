@@ -84,6 +84,8 @@ class Backbone:
                 quantise(layer, dtype)
             merge_lora(self.decoder)
             self.network.to(device, dtype)
+            if self.decoder.lm_head:
+                self.decoder.embed_tokens.cpu()  # only a few of its rows are ever read
 
         self.weights = fingerprint([digest(path) for path in paths])
         self.change = lora and lora.fingerprint

@@ -62,12 +62,11 @@ def parse_answer(row: dict[str, Any], options: tuple[str, ...], where: str) -> i
         raise InputError(f"{where}: has {len(options)} options; give 2 to {len(LETTERS)}")
     answer = field(row, "answer", (int, str), where)
     names: list[Any] = [range(len(options)), options, list(LETTERS[: len(options)])]
-    for each in names:
-        if (given := answer.strip() if isinstance(answer, str) else answer) in each:
-            return each.index(given)
-    raise InputError(
-        f"{where}: the answer {answer!r:.40} is none of the options; give its letter, or its number from 0"
-    )
+    given = answer.strip() if isinstance(answer, str) else answer
+    if len(meant := {each.index(given) for each in names if given in each}) != 1:
+        cause = "could be two" if meant else "is none"
+        raise InputError(f"{where}: the answer {answer!r:.40} {cause} of the options; give its number, from 0")
+    return meant.pop()
 
 
 def parse_annotation(row: dict[str, Any], where: str, folder: Path) -> Annotation:

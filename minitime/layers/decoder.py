@@ -126,7 +126,7 @@ class Decoder(nn.Module):
 
     def embed(self, ids: Sequence[int]) -> Tensor:
         """(len(ids), D)."""
-        return self.embed_tokens.weight[list(ids)]
+        return self.embed_tokens.weight[list(ids)].to(self.norm.weight.device)
 
     def logits(self, hidden: Tensor, among: Sequence[int] | None = None) -> Tensor:
         """(..., D) to (..., V) in float32, or only the columns of the ids `among`."""

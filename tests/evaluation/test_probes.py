@@ -70,7 +70,7 @@ def test_rewrites_by_a_chat_model():
 
 
 def test_set_iou_by_hand():
-    """The set is (0, 10) and (20, 30). Overlaps of 10 and 5, in lengths of 20 and 25: 15 / 30, which is not above 0.5."""
+    """The set is the first two. Overlaps of 10 and 5, in lengths of 20 and 25: 15 / 30, which is not above 0.5."""
     scores = metrics.score_query([Moment(0, 10, 0.9), Moment(20, 30, 0.5), Moment(30, 40, 0.4)], [(0, 10), (25, 40)])
     assert (scores["set_mIoU"], scores["set_R1@0.3"], scores["set_R1@0.5"], scores["mIoU"]) == (0.5, 1, 0, 1)
     assert metrics.score_query([Moment(0, 3, 0.1)], [(0, 10)])["R@IoU"] == 3 / 5
