@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 from minitime.device import has_native_bfloat16
 
-BLOCK = 128  # queries whose scores stay in a CPU's cache together
+BLOCK, SCORES = 128, 2**21  # queries at a time, and about how many scores, so that they stay in a CPU's cache
 ROWS = 1024  # of a part
 LONG = 8192  # tokens from which training computes each part again, rather than keep its inner values
 
@@ -24,7 +24,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causa
     """
     if mask is not None and mask.is_floating_point():
         return F.scaled_dot_product_attention(q, k, v, mask)
-    if q.is_cpu and q.dtype == torch.bfloat16 and q.shape[2] >= BLOCK // 4 and has_native_bfloat16(q.device):
+    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] >= BLOCK // 4 and has_native_bfloat16(q.device):
         return blocked_attention(q, k, v, mask, causal)
     groups = k.shape[1]  # as a batch: not every fused kernel knows grouped heads
     q = rearrange(q, "b (g r) l e -> (b g) r l e", g=groups)
@@ -41,18 +41,39 @@ def blocked_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, caus
     k, v = k.flatten(0, 1).contiguous(), v.flatten(0, 1).contiguous()
     future = torch.full((BLOCK, BLOCK), -torch.inf, dtype=q.dtype).triu(1)[:, None]
     bias = None if mask is None else torch.where(mask, 0, -torch.inf).to(q.dtype)[:, None]
-    parts = []
-    for first, rows in zip(range(0, length, BLOCK), q.split(BLOCK, 1)):
-        count = rows.shape[1]
-        keys, values = (k[:, : first + count], v[:, : first + count]) if causal else (k, v)
-        scores = rows.flatten(1, 2) @ keys.mT
-        by_row = scores.detach().unflatten(1, (count, -1))  # adding a constant leaves the gradient as it is
-        if causal:
-            by_row[..., first:] += future[:count, :, :count]
-        elif bias is not None:
-            by_row += bias[first : first + count]
-        parts.append(scores.softmax(-1) @ values)
-    return rearrange(torch.cat(parts, 1), "(b g) (l r) e -> b (g r) l e", g=groups, l=length)
+    size = BLOCK if causal or mask is not None else max(BLOCK, min(length, SCORES // k.shape[1]))
+    heads = max(1, SCORES // (min(size, length) * q.shape[2] * k.shape[1]))
+
+    def some_heads(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        parts = []
+        for first, rows in reversed(
+            list(zip(range(0, length, size), q.split(size, 1)))
+        ):  # large first, to reuse memory
+            count = rows.shape[1]
+            keys, values = (k[:, : first + count], v[:, : first + count]) if causal else (k, v)
+            scores = rows.flatten(1, 2) @ keys.mT
+            by_row = scores.detach().unflatten(1, (count, -1))  # adding a constant leaves the gradient as it is
+            if causal:
+                by_row[..., first:] += future[:count, :, :count]
+            elif bias is not None:
+                by_row += bias[first : first + count]
+            parts.append(torch.softmax(scores, -1, out=None if scores.requires_grad else scores) @ values)
+        return torch.cat(parts[::-1], 1)
+
+    out = torch.cat(list(map(some_heads, q.split(heads), k.split(heads), v.split(heads))))
+    return rearrange(out, "(b g) (l r) e -> b (g r) l e", g=groups, l=length)
+
+
+def dropout(x: Tensor, rate: float) -> tuple[Tensor, float]:
+    """x with values dropped at that rate, and the factor that restores its mean.
+
+    A CPU draws slowly, so there one draw gives a byte for each of eight values, and the rate goes in steps of 1 / 256.
+    """
+    if not x.is_cpu or rate < 1 / 64:
+        return F.dropout(x, rate), 1
+    draws, dropped = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None), round(256 * rate)
+    kept = draws.view(torch.uint8)[: x.numel()].view(x.shape).ge_(dropped)
+    return x * kept.to(x.dtype), 256 / (256 - dropped)
 
 
 def by_rows(work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

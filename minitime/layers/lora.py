@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from minitime.layers.kernels import dropout
+
 
 class LoRALinear(nn.Module):
     """A (rank, in) and B (out, rank) stay in float32 for the optimiser, and compute in the layer's precision."""
@@ -19,8 +21,9 @@ class LoRALinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
-        low = F.linear(F.dropout(rows, self.dropout, self.training), self.a.to(x.dtype))
-        out = F.linear(rows, self.weight, self.bias).addmm_(low, self.b.to(x.dtype).T, alpha=self.scale)
+        kept, gain = dropout(rows, self.dropout * self.training)
+        low = F.linear(kept, self.a.to(x.dtype))
+        out = F.linear(rows, self.weight, self.bias).addmm_(low, self.b.to(x.dtype).T, alpha=self.scale * gain)
         return out.unflatten(0, x.shape[:-1])
 
     @torch.no_grad()
