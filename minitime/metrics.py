@@ -47,10 +47,13 @@ def moved(moments: Sequence[Window], pieces: Sequence[Window]) -> list[Window]:
 
 
 def set_iou(predicted: Sequence[Window], truth: Sequence[Window]) -> float:
-    """UniTime's own IoU, between two sets of windows: all pairs' overlaps are summed, and nothing is merged."""
+    """UniTime's own IoU, between two sets of windows: all pairs' overlaps are summed, and nothing is merged.
+
+    Windows that overlap within a set count twice, so it is held to 1.
+    """
     common = sum(overlap(a, b) for a in predicted for b in truth)
     union = sum(end - start for start, end in (*predicted, *truth)) - common
-    return common / union if union > 0 else 0.0
+    return common / max(union, common) if common else 0.0
 
 
 def nearest(times: Sequence[float], time: float) -> int:

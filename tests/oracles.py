@@ -1,10 +1,11 @@
 """Tiny random checkpoints that transformers saves, and what it computes from them.
 
-`python -m tests.oracles` writes them to tests/recorded, where the plain tests read them.
+`python -m tests.oracles [FAMILY...]` writes them to tests/recorded, where the plain tests read them.
 """
 
 import json
 import shutil
+import sys
 
 import peft
 import tokenizers
@@ -302,6 +303,7 @@ RECORDERS = {
 }
 
 if __name__ == "__main__":
-    for family, record in RECORDERS.items():
+    for family in sys.argv[1:] or RECORDERS:
+        record = RECORDERS[family]
         shutil.rmtree(RECORDED / family, ignore_errors=True)
         record(RECORDED / family)

@@ -15,8 +15,8 @@ def read_config(source: Source) -> dict[str, Any]:
     if config.get("quantization_config") or config.get("quantization"):
         raise InputError(f"{source.name}: quantised checkpoints are not supported; use the full-precision model")
     for part in (config, config.get("text_config"), config.get("vision_config")):
-        for name in ("num_hidden_layers", "depth") if isinstance(part, dict) else ():
-            if isinstance(depth := part.get(name), int) and depth > MAX_DEPTH:
+        for name, depth in part.items() if isinstance(part, dict) else ():
+            if name in ("num_hidden_layers", "depth") and isinstance(depth, int) and depth > MAX_DEPTH:
                 raise InputError(f"{source.name}: {name} is {depth}, above the limit of {MAX_DEPTH}; check its config")
     return config
 

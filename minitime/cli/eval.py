@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
     lines = (f"{printable(n):<{width}}{v:>9{'.2f' if isinstance(v, float) else ''}}" for n, v in scores.items())
     print(json.dumps(scores) if args.json else "\n".join(lines), flush=True)
     if args.report:
-        entries = worst_first(annotations, rows, lambda vid: videos and videos.get(vid))
+        entries = worst_first(annotations, rows, videos.get if videos else lambda vid: None)
         write_page(args.report, f"{args.annotations.name}, worst first", scores, entries)
         print(f"report: {args.report}", file=sys.stderr)
 

@@ -45,7 +45,7 @@ def add_model_arguments(parser: ArgumentParser, default: str | None = DEFAULT_MO
     parser.add_argument("--adapter", help="a LoRA adapter for a chat model, in peft's layout: a hub id or a folder")
     parser.add_argument("--device", help="cuda, cuda:N, mps or cpu (default: the first of these that exists)")
     parser.add_argument(
-        "--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where native, else float32"
+        "--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where native, else by the device"
     )
     if default:  # not in training
         parser.add_argument("--int8", action="store_true", help="keep a chat model's decoder in 8 bits: less memory")

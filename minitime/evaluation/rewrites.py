@@ -27,7 +27,7 @@ def read_rewrites(path: Path) -> dict[str, dict[str, list[str]]]:
     """JSON Lines of `qid` with `objects`, `paraphrases` or both."""
     rewrites = {}
     for where, line in lines(read_user_text(path), path):
-        row = {"objects": [], "paraphrases": []} | parse_object(line, where)
+        row: dict = {"objects": [], "paraphrases": []} | parse_object(line, where)
         lists = {name: list(map(str, field(row, name, (list,), where))) for name in ("objects", "paraphrases")}
         rewrites[qid_key(field(row, "qid", (int, str), where))] = lists
     return rewrites

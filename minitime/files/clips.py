@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from av.filter import Graph
 from tqdm import tqdm
 
 from minitime.files.disk import atomic_write
@@ -37,9 +38,7 @@ def write_clips(video: Video, named: Sequence[tuple[str, Window]], folder: Path,
 
 def write_clip(video: Video, window: Window, path: Path) -> None:
     """Every frame that is on screen during the window, and no other."""
-    start, end = window
-    first, last = video.index_at([start, max(start, end - 2e-3)])
-    times = video.times[first : last + 1]
+    (start, end), times = window, video.times[video.during(window)]
     edges, size = [0, *(times[1:] - start), end - start], fitted(video.height, video.width, MAX_SIDE)
     with open_video(video.path)[0] as container, atomic_write(path) as file:
         tracks = [track for track in container.streams.audio if track.codec_context]
@@ -56,7 +55,7 @@ def sound(container: InputContainer, track: Any, window: Window) -> Iterator[av.
     graph = None
     for frame in decoded(container, track, zero, length):
         if graph is None:
-            graph = av.filter.Graph()
+            graph = Graph()
             form: Any = {"format": frame.format, "layout": frame.layout, "sample_rate": frame.sample_rate}
             graph.link_nodes(
                 graph.add_abuffer(**form, time_base=frame.time_base),

@@ -29,7 +29,7 @@ class Joined(Video):
     def __init__(self, source: Video, pieces: Sequence[Window]) -> None:
         vars(self).update(vars(source), fps=source.fps, digest=fingerprint(source.digest, pieces), pieces=tuple(pieces))
         offsets = list(accumulate((end - start for start, end in pieces), initial=0.0))
-        runs = [np.arange(source.index_at(start), source.index_at(end - 1e-3) + 1) for start, end in pieces]
+        runs = [source.during(piece) for piece in pieces]
         since = [np.maximum(source.times[run] - start, 0) for run, (start, _) in zip(runs, pieces)]
         self.source, self.origins = source, np.concatenate(runs)
         self.times = np.concatenate([times + offset for times, offset in zip(since, offsets)])

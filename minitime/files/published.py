@@ -56,7 +56,7 @@ def document(text: str, path: Path) -> Any:
 
 def usable(rows: Rows, path: Path) -> list[tuple[str, Row]]:
     """The published files have a few rows that no one can use, and that their users should not have to mend."""
-    kept, dropped = [], []
+    kept, dropped = list[tuple[str, Row]](), list[tuple[str, Row]]()
     for where, each in rows:
         good = each["query"] and all(start <= end for start, end in each["relevant_windows"])
         (kept if good else dropped).append((where, each))

@@ -8,6 +8,7 @@
 The first two are the checkpoint, which is all that inference reads.
 """
 
+import io
 import json
 import pickle
 from pathlib import Path
@@ -73,5 +74,6 @@ class Run:
             log.write(json.dumps(row) + "\n")
 
     def save(self, state: dict[str, Any]) -> None:
+        torch.save(state, content := io.BytesIO())  # on a full disk, torch's own writer would hide the cause
         with atomic_write(self.folder / STATE) as file:
-            torch.save(state, file)
+            file.write(content.getbuffer())

@@ -97,6 +97,11 @@ class Video:
         slack = 6e-4  # some containers round times to milliseconds
         return np.maximum(np.searchsorted(self.times, np.asarray(times) + slack, "right") - 1, 0)
 
+    def during(self, window: Window) -> NDArray[np.intp]:
+        """The indices of all frames that are on screen at some time in the window."""
+        first, last = self.index_at([window[0], max(window[0], window[1] - 2e-3)])
+        return np.arange(first, last + 1)
+
     def frames(self, times: ArrayLike) -> Iterator[Tensor]:
         """The frames on screen at `times`, which must not fall: each (3, height, width), RGB, uint8."""
         indices = self.index_at(times).tolist()

@@ -46,7 +46,9 @@ def test_an_adapter_that_peft_saved_gives_its_logits(family):
     assert_close(chat_outputs(model, expected)[0], expected["adapted"])
     model.freeze()
     assert_close(chat_outputs(model, expected)[0], expected["adapted"])
-    assert (model.vision_fingerprint == backbone(family).vision_fingerprint) == (family != "smolvlm")
+    assert (model.vision_fingerprint == backbone(family).vision_fingerprint) == (
+        family not in ("smolvlm", "qwen2_5_vl")
+    )
 
 
 def edited(folder, tensors=dict, **config):

@@ -50,7 +50,7 @@ def evaluate(folder, model, capsys, *extra):
 
 def test_two_passes_give_the_gradient_of_the_whole_batch(folder, tmp_path):
     files = loading.find(RECORDED / "qwen3_vl", None)
-    model = loading.load_unipro(files, loading.load_base(files, "cpu", "float32"), {"frame_tokens": 4})
+    model = loading.load_unipro(files, loading.load_base(files, loading.Placing("cpu", "float32")), {"frame_tokens": 4})
     own = recipe(AlignRecipe, "unipro-align", model, folder, tmp_path, batch=5)
     parameters, pairs = own.groups[0]["params"], own.batch(0)
     videos = torch.stack([own.embed(*own.inputs(pair), pair.picks[0]) for pair in pairs])

@@ -3,6 +3,7 @@ import torch
 
 from minitime.files.dataset import read_data
 from minitime.layers.attention import Visibility
+from minitime.layers.decoder import join
 from minitime.layers.lora import lora_layers
 from minitime.metrics import overlap
 from minitime.training import train
@@ -33,7 +34,7 @@ def test_packed_loss_and_gradients_equal_one_query_at_a_time(tmp_path, family):
         for question, answer in turns:
             text = model.decoder.embed(question + answer)
             at = torch.cat([positions, positions.max() + 1 + torch.arange(len(text)).expand(3, -1)], 1)
-            logits = model.decoder.logits(model.decoder(torch.cat([video, text]), at, Visibility(at.shape[1])))
+            logits = model.decoder.logits(model.decoder(join([video, text]), at, Visibility(at.shape[1])))
             total -= logits.log_softmax(-1)[range(-len(answer) - 1, -1), answer].sum()
         parameters = own.groups[0]["params"]
         for ours, theirs in zip(with_gradient(own.loss(sample)[0], parameters), with_gradient(total, parameters)):
