@@ -108,5 +108,5 @@ def read_annotations(path: Path, problems: list[str] | None = None) -> list[Anno
     elif found:
         raise InputError(found[0])
     if not annotations and not found:
-        raise InputError(f"{path}: holds no annotations; write one JSON object to a line")
+        raise InputError(f"{path}: holds no annotations; add a row for each query")
     return list(annotations.values())

@@ -28,7 +28,7 @@ def read_rows(text: str, path: Path, problems: list[str]) -> list[tuple[str, Row
     """A line of JSON Lines is left as text. A row without a qid gets its number, from 0."""
     if CHARADES.match(text):
         rows = usable(charades(text, path), path)
-    elif not text.lstrip().startswith(("{", "[")):
+    elif not text.lstrip().startswith(("{", "[")) and path.suffix.lower() not in (".json", ".jsonl"):
         rows = table(text, path, problems)
     elif (data := document(text, path)) is None:
         return list(lines(text, path))

@@ -8,14 +8,16 @@ unknown one becomes its bytes).
 Text is always text: `encode` never gives a control token. Those are asked for by name, with `id`.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
+from minitime.files.cache import Cache, digest
 from minitime.files.disk import read_json
 from minitime.types import InputError
 
@@ -32,22 +34,20 @@ Step = Callable[[str], list[str]]  # rewrites a piece of text, or cuts it up
 
 class Tokenizer:
     def __init__(self, path: Path) -> None:
-        spec = read_json(path)
         try:
-            model = spec["model"]
+            model = (spec := read_spec(path))["model"]
             options = ("dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
             if model["type"] != "BPE" or any(model.get(option) for option in options):
                 raise ValueError("it is not plain BPE")
             self.vocab: dict[str, int] = model["vocab"]
-            pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
-            self.ranks = {(left, right): rank for rank, (left, right) in enumerate(pairs)}
+            self.ranks: dict[int, int] = dict(zip(model["merges"], count()))  # by `pair_number`
             self.byte_fallback = bool(model.get("byte_fallback"))
             self.steps = read_steps(spec["normalizer"]) + read_steps(spec["pre_tokenizer"])
             self.added: dict[str, int] = {token["content"]: token["id"] for token in spec["added_tokens"]}
             self.control = {token["id"] for token in spec["added_tokens"] if token["special"]}
             frame = (spec.get("post_processor") or {}).get("single", [])[:1]
             self.start = [self.added[part["SpecialToken"]["id"]] for part in frame if "SpecialToken" in part]
-        except (KeyError, TypeError, ValueError, re.error) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, re.error) as error:
             raise InputError(f"{path}: unsupported tokenizer ({error}); use the model's original file") from error
         longest_first = sorted(self.added, key=len, reverse=True)
         self.added_pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
@@ -85,10 +85,12 @@ class Tokenizer:
         return symbols
 
     def _merge(self, symbols: list[str]) -> list[str]:
-        while known := [(self.ranks[pair], at) for at, pair in enumerate(pairwise(symbols)) if pair in self.ranks]:
+        while True:
+            pairs = (pair_number(self.vocab, left, right) for left, right in pairwise(symbols))
+            if not (known := [(self.ranks[pair], at) for at, pair in enumerate(pairs) if pair in self.ranks]):
+                return symbols
             _, at = min(known)
             symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
-        return symbols
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`. An id past the vocabulary, as a padded output layer has, stands for nothing."""
@@ -101,6 +103,22 @@ class Tokenizer:
         if re.fullmatch("<0x[0-9A-F]{2}>", token):
             return bytes.fromhex(token[3:5])
         return token.replace("▁", " ").encode()
+
+
+def pair_number(vocab: dict[str, int], left: str, right: str) -> int:
+    return vocab[left] << 32 | vocab[right]
+
+
+def read_spec(path: Path) -> dict[str, Any]:
+    """The file, with each merge as one number. It is cached, since half a million pairs take seconds to parse."""
+    cache, name = Cache("tokenizers", 1), digest(path)
+    if stored := cache.get([name]):
+        return json.loads(stored[name])
+    model = (spec := read_json(path))["model"]
+    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model.get("merges", []))
+    model["merges"] = [pair_number(model["vocab"], left, right) for left, right in pairs]
+    cache.put({name: json.dumps(spec, separators=(",", ":")).encode()})
+    return spec
 
 
 def read_steps(spec: dict[str, Any] | None) -> list[Step]:

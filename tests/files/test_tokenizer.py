@@ -15,6 +15,7 @@ FAMILIES = sorted(path.parent for path in RECORDED.glob("*/tokenizer.json"))
 def test_recorded_ids_and_round_trip(folder):
     tokenizer, texts = Tokenizer(folder / "tokenizer.json"), random_texts(0, 60)
     assert [tokenizer.encode(text) for text in texts] == json.loads((folder / "ids.json").read_text())
+    assert Tokenizer(folder / "tokenizer.json").ranks == tokenizer.ranks  # now from the cache
     for text in random_texts(1, 100):
         text = unicodedata.normalize("NFC", text.replace("▁", " "))
         assert tokenizer.decode(tokenizer.encode(text)) == text
