@@ -50,9 +50,9 @@ def recorded(family):
     return safetensors.read(RECORDED / family / "expected.safetensors")[0]
 
 
-def backbone(folder, adapter=None, dtype=torch.float32):
+def backbone(folder, adapter=None, dtype=torch.float32, device=CPU):
     """`folder` may be the name of a recorded family."""
-    return Backbone(Source(RECORDED / folder), CPU, dtype, adapter and Source(RECORDED / adapter))
+    return Backbone(Source(RECORDED / folder), device, dtype, adapter and Source(RECORDED / adapter))
 
 
 @torch.no_grad()
@@ -67,7 +67,7 @@ def chat_outputs(model, expected):
     embeddings, positions = model.embed(opening + question)
     logits = model.decoder.logits(model.decoder(embeddings, positions, Visibility(len(embeddings)))[-16:])
     prefix = Prefix(model.decoder, *model.embed(opening))
-    return logits, greedy(prefix, [question], model.chat.stop, len(expected["greedy"]))[0][0]
+    return logits.cpu(), greedy(prefix, [question], model.chat.stop, len(expected["greedy"]))[0][0]
 
 
 def random_decoder(rng):
