@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py [--device cuda | meta]
 
-On a GPU each case runs under a hard cap of its target, with only fused attention kernels allowed, and is then
+On a GPU each case runs under a hard cap of its target, is checked to take fused attention kernels only, and is
 timed beside the baseline. On `meta` nothing is computed: live allocations are counted, which is an estimate. It
 leaves out the CUDA context, the allocator's slack and the kernels' workspaces.
 """
@@ -10,13 +10,11 @@ leaves out the CUDA context, the allocator's slack and the kernels' workspaces.
 import argparse
 import gc
 import weakref
-from contextlib import nullcontext
 from unittest.mock import patch
 
 import sides
 import torch
 from measure import timed
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -29,10 +27,9 @@ from minitime.layers.rope import text_positions
 
 NAMES = "vocab_size hidden_size num_hidden_layers intermediate_size num_attention_heads num_key_value_heads".split()
 SIZES = {"2B": (151936, 1536, 28, 8960, 12, 2), "7B": (152064, 3584, 28, 18944, 28, 4), "tiny": (200, 256, 1, 64, 2, 1)}
-TARGETS = {("2B", "infer"): 6, ("2B", "train"): 8, ("7B", "infer"): 12, ("7B", "train"): 24}  # GB
+TARGETS = {("2B", "infer"): 6, ("2B", "train"): 8, ("7B", "int8"): 12, ("7B", "infer"): 24, ("7B", "train"): 24}  # GB
 LORA = [f"{name}_proj" for name in "q k v o gate up down".split()]
 TOKENS, PROMPT, REPLY = 16384 + 136 * 15, list(range(24)), list(range(17))  # with the stamps of 136 pairs of frames
-FUSED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.CUDNN_ATTENTION]
 
 
 class Counter(TorchDispatchMode):
@@ -117,7 +114,15 @@ def seconds(run, device):
         run()
         torch.get_device_module(device).synchronize()
 
-    return min(timed(finished) for _ in range(2))
+    return min(timed(finished) for _ in range(3))
+
+
+def check_fused(run):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        run()
+    names = {event.name() for event in profile.profiler.kineto_results.events()}
+    if "aten::_scaled_dot_product_attention_math" in names or "aten::scaled_dot_product_attention" not in names:
+        raise SystemExit("attention did not take a fused kernel")
 
 
 def theirs(size, device, kind, tokens, queries):
@@ -129,7 +134,7 @@ def theirs(size, device, kind, tokens, queries):
             transformers.Qwen2Config(**text_config(size)), dtype=torch.bfloat16
         )
         video = torch.randn(tokens, SIZES[size][1], dtype=torch.bfloat16)
-    if kind == "infer":
+    if kind != "train":
         return lambda: baseline.answer(model.eval(), video, [PROMPT] * queries, len(REPLY))
     model = baseline.with_lora(model)
     step = sides.step(model, lambda x: baseline.loss(model, x, [(PROMPT, REPLY)] * queries))
@@ -139,7 +144,7 @@ def theirs(size, device, kind, tokens, queries):
 def estimate(size, kind):
     network, meta = empty_network(size), torch.device("meta")
     with Counter() as counter, patch("torch.nn.functional.scaled_dot_product_attention", fused_attention):
-        fill(network, meta, (size, kind) == ("7B", "infer"))
+        fill(network, meta, kind == "int8")
         work(network, meta, kind, TOKENS, 16)()
     return counter.peak / 1e9
 
@@ -152,13 +157,14 @@ def measure(size, kind, device, tokens, cap):
             torch.cuda.reset_peak_memory_stats()
             torch.cuda.set_per_process_memory_fraction(min(1.0, gigabytes * 1e9 / torch.cuda.mem_get_info()[1]))
 
-    for queries in (1, 16) if kind == "infer" else (16,):
+    for queries in (16,) if kind == "train" else (1, 16):
         limit(cap)
-        fill(network := empty_network(size), device, (size, kind) == ("7B", "infer"))
-        with sdpa_kernel(FUSED) if device.type == "cuda" else nullcontext():
-            ours = seconds(work(network, device, kind, tokens, queries), device)
+        fill(network := empty_network(size), device, kind == "int8")
+        ours = seconds(run := work(network, device, kind, tokens, queries), device)
+        if device.type == "cuda":
+            check_fused(run)
         peak = torch.cuda.max_memory_allocated() / 1e9 if device.type == "cuda" else float("nan")
-        del network
+        del network, run
         limit(1e6)
         ratio = seconds(theirs(size, device, kind, tokens, queries), device) / ours
         print(

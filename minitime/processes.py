@@ -16,10 +16,11 @@ T = TypeVar("T")
 
 @contextmanager
 def joined() -> Iterator[None]:
-    """Connect to the other processes for the length of the block. Each takes its own GPU."""
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
+    """Connect to the other processes for the length of the block. They take the GPUs in turn."""
+    if gpus := torch.cuda.device_count():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
+    own = gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # NCCL refuses processes that share a GPU
+    backend = "cpu:gloo,cuda:nccl" if own and dist.is_nccl_available() else "gloo"
     dist.init_process_group(backend, timeout=timedelta(hours=24))  # one may wait while another encodes
     try:
         yield

@@ -50,4 +50,12 @@ def test_a_recipe_has_the_loss_that_it_has_on_the_cpu(tmp_path, recipe, family, 
         assert main(["train", recipe, *files, f"--out={tmp_path / device}", *settings]) == 0
         return [json.loads(row)["loss"] for row in (tmp_path / device / "log.jsonl").read_text().splitlines()]
 
-    assert losses("cuda", dtype) == pytest.approx(losses("cpu", "float32"), rel=10 * NEAR[dtype] if dtype == "float32" else 0.1)
+    assert losses("cuda", dtype) == pytest.approx(
+        losses("cpu", "float32"), rel=10 * NEAR[dtype] if dtype == "float32" else 0.1
+    )
+
+
+def test_a_large_frame_shrinks_as_on_the_cpu():
+    frame = torch.randint(256, (3, 2160, 3840), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    a, b = (backbone("qwen2_vl", device=torch.device(d)).vision.encode([frame] * 2, (2, 3)) for d in ("cuda", "cpu"))
+    assert_close(a.cpu(), b)

@@ -51,7 +51,7 @@ class VisionEncoder(nn.Module, ABC):
     def encode(self, frames: Sequence[Tensor], grid: Grid) -> Tensor:
         """One step's uint8 frames, each (3, H, W) at any size, to (*grid, D)."""
         weight, size = next(self.parameters()), (grid[0] * self.cell, grid[1] * self.cell)
-        resized = torch.stack([resize(frame.to(weight.device).float(), size, "bicubic") for frame in frames])
+        resized = torch.stack([resize(frame.float(), size, "bicubic") for frame in frames]).to(weight.device)
         return self(normalise(resized.clamp(0, 255).round(), self.mean, self.std).to(weight.dtype))
 
 

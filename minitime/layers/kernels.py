@@ -2,19 +2,22 @@
 
 import platform
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from einops import rearrange, repeat
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 from minitime.device import has_native_bfloat16
 
 BLOCK, SCORES = 128, 2**21  # queries at a time, and about how many scores, so that they stay in a CPU's cache
-ROWS = 1024  # of a part
+ROWS, GPU_ROWS = 1024, 3072  # of a part; with smaller ones a GPU waits for Python
 LONG = 8192  # tokens from which training computes each part again, rather than keep its inner values
+UNPLANNED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
@@ -23,14 +26,20 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causa
     `mask` is (L, S) and True where visible or, with N = G, a bias (..., N, L, S) in float32.
     """
     if mask is not None and mask.is_floating_point():
-        return F.scaled_dot_product_attention(q, k, v, mask)
+        return fused_attention(q, k, v, mask, False)
     if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] >= BLOCK // 4 and has_native_bfloat16(q.device):
         return blocked_attention(q, k, v, mask, causal)
     groups = k.shape[1]  # as a batch: not every fused kernel knows grouped heads
     q = rearrange(q, "b (g r) l e -> (b g) r l e", g=groups)
     k, v = (repeat(x, "b g s e -> (b g) r s e", r=q.shape[1]) for x in (k, v))
-    out = F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
-    return rearrange(out, "(b g) r l e -> b (g r) l e", g=groups)
+    return rearrange(fused_attention(q, k, v, mask, causal), "(b g) r l e -> b (g r) l e", g=groups)
+
+
+def fused_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    """torch's own. Its cuDNN kernel makes a plan for each new shape, which only a long sequence pays back."""
+    length = (k if q.requires_grad else q).shape[2]  # the others' backward pass is slow for few rows and many keys
+    with sdpa_kernel(UNPLANNED) if q.is_cuda and length < LONG else nullcontext():
+        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
 
 
 def blocked_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
@@ -78,11 +87,12 @@ def dropout(x: Tensor, rate: float) -> tuple[Tensor, float]:
 
 def by_rows(work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """work(x), for work that treats each row alone. A part at a time needs less memory, and stays in a CPU's cache."""
+    rows = ROWS if x.is_cpu else GPU_ROWS
     if torch.is_grad_enabled() and len(x) > LONG:
-        return torch.cat([checkpoint(work, part, use_reentrant=False) for part in x.split(ROWS)])
-    if torch.is_grad_enabled() or len(x) <= ROWS:
+        return torch.cat([checkpoint(work, part, use_reentrant=False) for part in x.split(rows)])
+    if torch.is_grad_enabled() or len(x) <= rows:
         return work(x)
-    return torch.cat([work(part) for part in x.split(ROWS)])
+    return torch.cat([work(part) for part in x.split(rows)])
 
 
 class PackedLinear(nn.Module):

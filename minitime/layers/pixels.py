@@ -8,8 +8,11 @@ from torch import Tensor
 
 
 def resize(frame: Tensor, size: tuple[int, int], mode: str) -> Tensor:
-    """A frame (3, H, W) at another (height, width), antialiased, as image libraries do it."""
-    return F.interpolate(frame[None], size, mode=mode, antialias=True)[0]
+    """A frame (3, H, W) at another (height, width), antialiased, as image libraries do it.
+
+    It is done on the CPU: CUDA's kernel refuses to shrink a frame many times over.
+    """
+    return F.interpolate(frame.cpu()[None], size, mode=mode, antialias=True)[0]
 
 
 def normalise(frames: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor:

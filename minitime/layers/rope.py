@@ -28,7 +28,7 @@ def rotation(positions: Tensor, axes: Sequence[int], speeds: Tensor) -> Rotation
 def rotate(x: Tensor, by: Rotation) -> Tensor:
     """Turn (..., L, E), in the precision of the rotation. Channel i is paired with channel i + E / 2."""
     cos, sin = by
-    return (x * cos + x.roll(x.shape[-1] // 2, -1) * sin).to(x.dtype)
+    return (x * cos).addcmul_(x.roll(x.shape[-1] // 2, -1), sin).to(x.dtype)
 
 
 def text_positions(start: int, length: int) -> Tensor:

@@ -64,7 +64,7 @@ def test_packed_loss_and_gradients_equal_transformers_with_peft(tmp_path, family
     for question, answer in turns:
         ids = torch.cat([inputs["input_ids"][:, : len(video)], torch.tensor([question + answer])], 1)
         labels = ids.masked_fill(torch.arange(ids.shape[1]) < len(video) + len(question), -100)
-        kinds = {"mm_token_type_ids": 2 * (ids == theirs.config.video_token_id)} if family == "qwen2_vl" else {}
+        kinds = {"mm_token_type_ids": 2 * (ids == theirs.config.video_token_id)} if "qwen" in family else {}
         total += theirs(**inputs | kinds | {"input_ids": ids, "labels": labels}).loss * len(answer)
     layers = lora_layers(ours.network)
     modules = [theirs.base_model.model.get_submodule(stored_layers(path, ours.family.names(()))[0]) for path in layers]
