@@ -14,7 +14,7 @@ FPS = 30
 def reencode(source: Path, target: Path, key_every: float, size: tuple[int, int] | None = None) -> None:
     with av.open(str(source)) as original, av.open(str(target), "w") as out:
         video = original.streams.video[0]
-        width, height = size or (video.codec_context.width, video.codec_context.height)
+        width, height = size or (video.cctx.width, video.cctx.height)
         options = {"preset": "veryfast", "x264-params": f"scenecut=0:keyint={round(key_every * FPS)}"}
         stream = out.add_stream("libx264", rate=FPS, options=options, width=width, height=height)
         written = 0

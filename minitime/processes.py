@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from minitime.types import InputError
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -41,12 +39,12 @@ def quiet() -> bool | None:
     return number() > 0 or None
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's part. The parts are not padded, so each item is in exactly one."""
     return items[number() :: count()]
 
 
-def gather(items: Sequence[T]) -> list[T]:
+def gather[T](items: Sequence[T]) -> list[T]:
     """The items of all processes, for all of them."""
     parts: list[Any] = [items] * count()
     if count() > 1:
@@ -54,7 +52,7 @@ def gather(items: Sequence[T]) -> list[T]:
     return [item for part in parts for item in part]
 
 
-def once(work: Callable[[], T]) -> T:
+def once[T](work: Callable[[], T]) -> T:
     """Do something, such as writing a file, in process 0 alone. All get its result, or its complaint."""
     if count() == 1:
         return work()

@@ -126,7 +126,7 @@ def write_video(path, pictures, fps=10, times=None, codec="libx264", options=Non
         height, width = pictures[0].shape[:2]
         stream = out.add_stream(codec, rate=fps, width=width, height=height, options=options or {"g": "20"})
         if times is not None:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.cctx.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)
         for number, picture in enumerate(pictures):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
@@ -24,8 +24,6 @@ from minitime.files.video import Video
 from minitime.grounder import Grounder, speech_of
 from minitime.queries import clean_options, clean_queries
 from minitime.types import InputError, Result, to_json
-
-T = TypeVar("T")
 
 
 class Runner:
@@ -142,7 +140,7 @@ class Runner:
         return {"pred_products": products, "pred_clip_ranks": ranks, "hardest_negative": round(hardest, 6)}
 
 
-def attempt(work: Callable[[], T]) -> T | str:
+def attempt[T](work: Callable[[], T]) -> T | str:
     """The result, or what went wrong, whatever it is."""
     try:
         with enough_memory():

@@ -41,7 +41,7 @@ def write_clip(video: Video, window: Window, path: Path) -> None:
     (start, end), times = window, video.times[video.during(window)]
     edges, size = [0, *(times[1:] - start), end - start], fitted(video.height, video.width, MAX_SIDE)
     with open_video(video.path)[0] as container, atomic_write(path) as file:
-        tracks = [track for track in container.streams.audio if track.codec_context]
+        tracks = [track for track in container.streams.audio if track.cctx]
         track = max(tracks, key=lambda each: bool(each.disposition & av.stream.Disposition.default), default=None)
         write_mp4(file, video.frames(times), edges, size, QUALITY, track and sound(container, track, window))
 

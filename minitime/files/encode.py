@@ -46,9 +46,9 @@ def write_mp4(
     with av.open(file, "w", format="mp4") as out:
         rate = max(1, round(len(lengths) / ((ticks[-1] - ticks[0]) * TICK)))
         video = out.add_stream("libx264", rate, options={"crf": str(quality), "preset": "veryfast", "bf": "0"})
-        video.width, video.height = size
-        video.time_base = video.codec_context.time_base = TICK
-        video.codec_context.colorspace = BT709
+        video.cctx.width, video.cctx.height = size
+        video.time_base = video.cctx.time_base = TICK
+        video.cctx.colorspace = BT709
         audio: Any = sound and out.add_stream("aac", SAMPLE_RATE, layout="stereo")
 
         def frames() -> Iterator[av.VideoFrame]:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -11,10 +10,8 @@ from tqdm import tqdm
 from minitime.files.cache import Cache, fingerprint
 from minitime.types import NOT_FINITE, InputError
 
-Item = TypeVar("Item", bound=Hashable)
 
-
-def features(
+def features[Item: Hashable](
     cache: Cache | None,
     items: Sequence[Item],
     compute: Callable[[list[Item]], Iterable[Tensor]],

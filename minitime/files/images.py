@@ -35,7 +35,7 @@ def read_image(path: Path, where: str) -> Tensor:
     """(3, H, W), RGB, uint8. `where` says what refers to the file."""
     try:
         with av.open(io.BytesIO(path.read_bytes()), "r", container_options={"format_whitelist": FORMATS}) as container:
-            codec = container.streams.video[0].codec_context
+            codec = container.streams.video[0].cctx
             check_size(codec.width, codec.height, f"{where}: {path}")
             frame = next(container.decode(video=0))
             pixels = Turn(frame)(frame.reformat(format="rgba"))

@@ -40,12 +40,12 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
         cause = "a picture, text or playlist, not a video"
     elif not streams:
         cause = "has sound but no video" if container.streams.audio else "not a video: it has no picture stream"
-    elif streams[0].codec_context is None:
+    elif streams[0].cctx is None:
         cause = "its video codec is unknown"
     else:
         stream = max(streams, key=lambda s: bool(s.disposition & av.stream.Disposition.default))
         try:
-            check_size(stream.codec_context.width, stream.codec_context.height, str(path))
+            check_size(stream.cctx.width, stream.cctx.height, str(path))
         except InputError:
             container.close()
             raise
@@ -89,7 +89,7 @@ class PacketTable:
     def _mend_times(self, container: InputContainer, stream: VideoStream) -> None:
         steps = np.diff(self.times)
         # A bare stream has no times. AVI has those of storage, which differ when frames are reordered.
-        stored_order = container.format.name == "avi" and stream.codec_context.has_b_frames and (steps >= 0).all()
+        stored_order = container.format.name == "avi" and stream.cctx.has_b_frames and (steps >= 0).all()
         self.timed = not stored_order and bool((self.pts != NO_TIME).all())
         if not self.timed:
             self.lengths[:] = 1 / float(stream.guessed_rate or 25)
@@ -109,7 +109,7 @@ class PacketReader:
 
     def _open(self) -> None:
         self.container, self.stream = open_video(self.table.path)
-        self.stream.codec_context.thread_type = "AUTO"
+        self.stream.cctx.thread_type = "AUTO"
         self.packets, self.position = self._demux(), 0
 
     def _demux(self) -> Iterator[av.Packet]:

@@ -56,7 +56,7 @@ def read_transcript(path: str | Path) -> list[Utterance]:
 def subtitle_track(path: Path) -> list[Utterance] | None:
     """The default track of text in a video, or else the first; None if it has none."""
     with open_video(path)[0] as container:
-        tracks = [s for s in container.streams.subtitles if s.codec_context and s.codec_context.codec.text_sub]
+        tracks = [s for s in container.streams.subtitles if s.cctx and s.cctx.codec.text_sub]
         if not tracks:
             return None
         track = max(tracks, key=lambda s: bool(s.disposition & av.stream.Disposition.default))
@@ -67,7 +67,7 @@ def cues(container: InputContainer, stream: Any, zero: float) -> Iterator[Uttera
     for packet in container.demux(stream):
         if packet.size and packet.pts is not None:
             start, length = (float(ticks * stream.time_base) for ticks in (packet.pts, packet.duration or 0))
-            text = b"\n".join(cue.dialogue for cue in stream.codec_context.decode(packet)).decode(errors="replace")
+            text = b"\n".join(cue.dialogue for cue in stream.cctx.decode(packet)).decode(errors="replace")
             yield Utterance(round(start - zero, 3), round(start - zero + max(length, 0), 3), text)
 
 

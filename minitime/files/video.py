@@ -144,7 +144,7 @@ class Video:
             reader.container.close()
 
     def _decode_run(self, reader: PacketReader, last: int, wanted: set[int]) -> Iterator[av.VideoFrame]:
-        codec = reader.stream.codec_context
+        codec = reader.stream.cctx
         can_skip = self._table.timed and codec.name in CAN_SKIP
         for number, packet in reader.read(last):
             packet.pts = number  # the decoder hands this on to the frame; true times can repeat

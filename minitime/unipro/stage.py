@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from tqdm import tqdm
@@ -26,8 +26,6 @@ from minitime.types import Window
 from minitime.unipro.joint import JointEncoder
 from minitime.unipro.model import UniPro
 from minitime.unipro.settings import SCHEDULES
-
-T = TypeVar("T")
 
 
 class Stage:
@@ -69,7 +67,7 @@ class Stage:
     def rng(self, *key: object) -> random.Random:
         return random.Random(repr((self.schedule.seed, *key)))
 
-    def draw(self, entries: Sequence[T], number: int) -> T:
+    def draw[T](self, entries: Sequence[T], number: int) -> T:
         """Sample `number` of the run; every epoch has each entry once."""
         epoch, index = divmod(number, len(entries))
         return entries[self.order(epoch, len(entries))[index]]

@@ -68,7 +68,7 @@ def test_joined_recordings_play_on(tmp_path):
 def test_rotation_and_pixel_aspect(tmp_path, turns, mirror):
     def prepare(stream):
         stream.set_display_rotation(90 * turns, hflip=mirror)
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.cctx.sample_aspect_ratio = Fraction(2)
 
     picture = np.zeros((32, 48, 3), np.uint8)
     picture[:16, :16] = 255
