@@ -23,7 +23,7 @@ class Parts(nn.Module):
         super().__init__()
         self.selector = Selector(width) if selector else None
         self.design, self.separate = design, not design or design.separate
-        self.head = design and (CurveHead(design) if design.curve else TokenHead(design, width))
+        self.head = None if design is None else CurveHead(design) if design.curve else TokenHead(design, width)
 
     def tensors(self) -> dict[str, Tensor]:
         return {OURS + name: tensor for name, tensor in self.state_dict().items()}
