@@ -34,6 +34,12 @@ def cut(frames: Iterable[Any], times: Sequence[float], windows: Mapping[Any, Seq
     return scenes
 
 
+def thinned(scene: Scene, count: int) -> Scene:
+    """As long, but of `count` shots at most: each from the middle of an equal part, which it fills. 0 keeps all."""
+    length, count = len(scene), min(count or len(scene), len(scene))
+    return [scene[(2 * (number * count // length) + 1) * length // (2 * count)] for number in range(length)]
+
+
 def events(scenes: Iterable[tuple[Hashable, Scene]]) -> list[list[Scene]]:
     """Scenes, each after the name of its video; those of one video with the same labels are put together."""
     groups: dict[Hashable, list[Scene]] = {}

@@ -17,6 +17,7 @@ class Options(Checked):
     negatives: float = setting(0.0, "the share of queries that are taken from elsewhere, as absent", most=0.9)
     shuffle: float = setting(0.0, "the share of samples whose scenes are put in a new order", most=1)
     splice: float = setting(0.0, "the share of samples that are spliced from the scenes of all videos", most=1)
+    scene_frames: int = setting(0, "the most different frames of a scene that splices use; 0 is all")
     drop_words: float = setting(0.0, "the chance that a word of a query is left out", most=0.9)
 
 

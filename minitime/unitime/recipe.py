@@ -72,7 +72,8 @@ class UniTimeRecipe:
 
     def encode(self) -> None:
         """Fill the feature cache, each process its share. Frames that are resized for a fine look are not cached."""
-        own = processes.share([*self.samples.videos, *self.val])
+        sparse = self.options.splice == 1 and self.options.scene_frames  # those few are cached as they are drawn
+        own = processes.share([*([] if sparse else self.samples.videos), *self.val])
         for video in tqdm(own, "features", unit="video", disable=processes.quiet()):
             for look, _ in self.samples.looks(video):
                 if is_cached(self.backbone, look):

@@ -115,7 +115,7 @@ class Samples:
     @cached_property
     def events(self) -> list[list[scenes.Scene]]:
         return scenes.events(
-            (video.vid, scene)
+            (video.vid, scenes.thinned(scene, self.options.scene_frames))
             for video in self.videos
             for look, window in self.looks(video)
             for scene in cut(video.path, look, self.within(video, window))

@@ -6,6 +6,7 @@ from minitime.layers.attention import Visibility
 from minitime.layers.decoder import join
 from minitime.layers.lora import lora_layers
 from minitime.metrics import overlap
+from minitime.scenes import thinned
 from minitime.training import train
 from minitime.unitime.loss import packed_loss
 from minitime.unitime.recipe import UniTimeRecipe
@@ -81,6 +82,7 @@ def test_packed_loss_and_gradients_equal_transformers_with_peft(tmp_path, family
         ("qwen2_vl", {"shuffle": 1, "negatives": 0.4}),
         ("smolvlm", {"shuffle": 1}),
         ("smolvlm", {"splice": 1}),
+        ("smolvlm", {"splice": 1, "scene_frames": 2}),
     ],
 )
 def test_labels_match_the_frames_that_are_shown(tmp_path, family, options):
@@ -128,6 +130,19 @@ def test_cached_features_serve_every_sample(tmp_path):
     for number in range(30):
         own.sequence(own.samples.sample(number, 1))
     assert not encodings
+
+
+def test_thin_scenes_keep_their_length_and_encode_few_frames(tmp_path):
+    assert ["".join(thinned(list("abcdef"), n)) for n in (0, 1, 2, 9)] == ["abcdef", "dddddd", "bbbeee", "abcdef"]
+    settings = SMALL | {"segment": 8}
+    own, encodings = recipe(tmp_path, backbone("smolvlm"), splice=1, scene_frames=1, settings=settings), []
+    own.val = []
+    own.backbone.vision.register_forward_hook(lambda *_: encodings.append(1))
+    own.encode()
+    for number in range(30):
+        own.sequence(own.samples.sample(number, 1))
+    scenes = [scene for event in own.samples.events for scene in event]
+    assert 0 < len(encodings) <= len(scenes) < sum(map(len, scenes))
 
 
 def test_a_tiny_model_learns_to_ground_from_scratch(tmp_path):
