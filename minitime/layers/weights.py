@@ -24,7 +24,7 @@ def stored_shapes(model: nn.Module, renames: Renames) -> dict[str, tuple[int, ..
     shapes: dict[str, tuple[int, ...]] = {}
     for name, tensor in model.state_dict().items():
         parts = stored_names(name, renames)
-        shapes |= dict.fromkeys(parts, (len(tensor) // len(parts), *tensor.shape[1:]))
+        shapes |= dict.fromkeys(parts, (*(rows // len(parts) for rows in tensor.shape[:1]), *tensor.shape[1:]))
     return shapes
 
 

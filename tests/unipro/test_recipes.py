@@ -3,8 +3,9 @@ import json
 import pytest
 import torch
 
-from minitime import loading
+from minitime import load, loading
 from minitime.cli import main
+from minitime.files import safetensors
 from minitime.files.catalog import read_catalog
 from minitime.files.dataset import read_data
 from minitime.training import train
@@ -148,3 +149,11 @@ def test_the_ablations_of_table_3a(folder, tmp_path, capsys, ablation):
 def test_a_setting_of_another_recipe_is_refused(folder, tmp_path, capsys):
     assert main(["train", *command("unipro-align", folder, RECORDED / "smolvlm", tmp_path, "--curve")]) == 2
     assert "does not take the setting curve" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("design", ["", "--curve", "--no-temporal", "--no-separate"])
+def test_every_head_opens_with_the_weights_that_were_saved(folder, tmp_path, design):
+    extra = f"--width 16 --anchors 8 {design}"
+    assert main(["train", *command("unipro-moments", folder, RECORDED / "siglip", tmp_path, extra)]) == 0
+    saved, opened = safetensors.read(tmp_path / "adapter_model.safetensors")[0], load(tmp_path).parts.tensors()
+    assert saved.keys() == opened.keys() and all(torch.equal(saved[name], opened[name].cpu()) for name in saved)
