@@ -37,8 +37,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causa
 
 def fused_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
     """torch's own. Its cuDNN kernel makes a plan for each new shape, which only a long sequence pays back."""
-    length = (k if q.requires_grad else q).shape[2]  # the others' backward pass is slow for few rows and many keys
-    with sdpa_kernel(UNPLANNED) if q.is_cuda and length < LONG else nullcontext():
+    with sdpa_kernel(UNPLANNED) if q.is_cuda and q.shape[2] < LONG else nullcontext():
         return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
 
 
