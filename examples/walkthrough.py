@@ -80,11 +80,11 @@ def mask():
 def search(model, video):
     explain(
         "4. A coarse-to-fine search (unitime/search.py)",
-        """The demo's other scenes are repeated to make two minutes, with the rocket from 1:12 to 1:22. A coarse look
+        """The demo's other scenes are repeated to make two minutes, with the rocket from 1:10 to 1:20. A coarse look
         has one timestamp to a segment, and picks segments. A fine look at those then finds the edges.""",
     )
-    others, rocket = [(0, 8), (13, 24), (0, 5)], [(8, 13)] * 2
-    long = edited(video, others * 3 + rocket + others + others[:1] + [(13, 19)])
+    others, rocket = [(0, 7.5), (12.5, 22.5)], [(7.5, 12.5)]  # on the grid of frames, which are cached by now
+    long = edited(video, others * 4 + rocket * 2 + others * 2 + [(0, 5)])
     [result] = model.ground(long, QUERY, top=2)
     for stage in result.trail:
         times = [(cell + 0.5) * long.duration / 40 for cell in range(40)]

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 from torch import Tensor
 
 from minitime.backbones.backbone import Backbone
 from minitime.files.cache import Cache
+from minitime.files.edits import Joined
 from minitime.files.features import features
 from minitime.files.video import Video
 from minitime.layers.compression import compress
@@ -23,6 +25,9 @@ def step_tokens(
 
     A tower with a native size has its tokens cached at that size, so that they serve every grid.
     """
+    if isinstance(video, Joined) and backbone.network.vision.frames == 1:  # it shares the tokens of its source
+        origins, which = np.unique(video.origins[[index for [index] in steps]], return_inverse=True)
+        return step_tokens(backbone, video.source, [(n,) for n in origins.tolist()], encoded, grid, cached)[which]
     stored = backbone.network.vision.native or grid
 
     def compute(missing: list[Frames]) -> Iterator[Tensor]:
