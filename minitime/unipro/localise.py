@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from minitime import metrics, processes, scenes
@@ -37,6 +38,12 @@ class Sample:
 
     def __str__(self) -> str:
         return self.name
+
+
+def blended(shots: list[scenes.Shot], event: Condition, share: float) -> list[scenes.Shot]:
+    """Every frame with that share of the event's mean frame in it, so that the event hardly stands out."""
+    mean = F.normalize(torch.stack([shot.frame for shot in shots if event in shot.labels]).sum(0), dim=0)
+    return [shot._replace(frame=F.normalize(shot.frame.lerp(mean, share), dim=0)) for shot in shots]
 
 
 class MomentsRecipe(Stage):
@@ -113,6 +120,9 @@ class MomentsRecipe(Stage):
             count = max(2, round(rng.uniform(0.2, 1) * settings.window * settings.frame_rate))
             name, source = f"splice {number}", scenes.splice(self.events, count, rng)
             truth = scenes.windows_of(source, self.edges(count))
+            if self.options.blend and rng.random() < self.options.blend:
+                kept = rng.choice(list(truth))
+                source, truth = blended(source, kept, rng.uniform(0.3, 0.9)), {kept: truth[kept]}
         else:
             video, transcript, window, own = self.draw(self.entries, number)
             name, source = f"{video.vid} from {window[0]:.1f} s", (video.path, transcript, window)

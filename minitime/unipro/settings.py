@@ -58,6 +58,7 @@ class Moments(Checked):
 
     negatives: float = setting(0.2, "the share of queries that are taken from elsewhere, as absent", most=0.9)
     splice: float = setting(0.0, "the share of samples that are spliced from the scenes of all videos", most=1)
+    blend: float = setting(0.0, "the share of splices whose frames are mixed with one event's, as in one take", most=1)
 
 
 SCHEDULES = {  # table 6 and appendix B.4

@@ -8,11 +8,12 @@ from minitime.cli import main
 from minitime.files import safetensors
 from minitime.files.catalog import read_catalog
 from minitime.files.dataset import read_data
+from minitime.scenes import Shot
 from minitime.training import train
 from minitime.unipro.align import AlignRecipe
 from minitime.unipro.encoder import Encoded
 from minitime.unipro.head import TokenHead
-from minitime.unipro.localise import MomentsRecipe
+from minitime.unipro.localise import MomentsRecipe, blended
 from minitime.unipro.losses import info_nce, moment_terms, total
 from minitime.unipro.settings import Design
 from tests.helpers import RECORDED, ROOT, assert_close, torchrun, trained_weights
@@ -93,6 +94,13 @@ def test_the_curve_head_learns(folder, tmp_path):
     assert after["R1@0.5"] == 100 and after["mAP"] > before["mAP"]
 
 
+def test_a_blended_event_stands_out_less_and_keeps_its_place():
+    shots = [Shot(frame, frozenset(label)) for frame, label in zip(torch.eye(2)[[0, 1, 0]], "aba")]
+    mixed = blended(shots, "a", 0.75)
+    assert_close(torch.stack([shot.frame for shot in mixed]), torch.tensor([[1, 0], [0.9**0.5, 0.1**0.5], [1, 0]]))
+    assert [shot.labels for shot in mixed] == [shot.labels for shot in shots]
+
+
 def test_the_papers_head_learns_where_its_condition_is():
     torch.manual_seed(0)
     head, right = TokenHead(Design(width=32, anchors=12), 4), []
@@ -151,7 +159,7 @@ def test_a_setting_of_another_recipe_is_refused(folder, tmp_path, capsys):
     assert "does not take the setting curve" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("design", ["", "--curve", "--no-temporal", "--no-separate"])
+@pytest.mark.parametrize("design", ["", "--curve --splice 1 --blend 0.5", "--no-temporal", "--no-separate"])
 def test_every_head_opens_with_the_weights_that_were_saved(folder, tmp_path, design):
     extra = f"--width 16 --anchors 8 {design}"
     assert main(["train", *command("unipro-moments", folder, RECORDED / "siglip", tmp_path, extra)]) == 0
