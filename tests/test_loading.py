@@ -4,6 +4,7 @@ import pytest
 
 from minitime import InputError, load
 from minitime.files.disk import write_json
+from minitime.metrics import iou
 from minitime.presets import PRESETS
 from tests.helpers import DEMO, RECORDED
 
@@ -37,6 +38,10 @@ def test_shipped_weights_are_small_and_have_a_card(name):
 
 @pytest.mark.weights
 @pytest.mark.parametrize("name", ["unitime-smol", "unipro-siglip2"])
-def test_shipped_weights_find_the_rocket(name, caplog):
-    [result] = load(name).ground(DEMO, "a rocket on the launch pad")
-    assert (result.moments[0].start, result.moments[0].end) == pytest.approx((8, 13), abs=2.5) and not caplog.text
+def test_shipped_weights_on_the_demo(name, caplog):
+    scenes = {"an astronaut": (0, 4), "a rocket on the launch pad": (8, 13), "a cup of coffee": (13, 17)}
+    *present, absent = load(name).ground(DEMO, [*scenes, "people playing football"])
+    least = {"unitime-smol": 0.2, "unipro-siglip2": 0.7}[name]  # the first sees two frames of a scene
+    for result, window in zip(present, scenes.values()):
+        assert result.found and iou((result.moments[0].start, result.moments[0].end), window) >= least
+    assert not absent.found and not caplog.text
