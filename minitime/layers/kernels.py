@@ -1,6 +1,5 @@
 """Device-specific speed. Nothing here changes a result beyond rounding, and model code never sees it."""
 
-import platform
 from collections.abc import Callable
 from contextlib import nullcontext
 from itertools import pairwise
@@ -108,11 +107,16 @@ class PackedLinear(nn.Module):
 
 
 def prepack(model: nn.Module) -> None:
-    """On an x86 CPU, swap the linear layers of a model that will never be trained or moved for faster ones."""
+    """Swap the linear layers of a model that will never be trained or moved for faster ones.
+
+    Only with AVX-512: with AVX2, torch's own products are faster than oneDNN's, and its GELU three times as fast.
+    """
     weight = next(model.parameters())
-    on_x86 = weight.is_cpu and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
+    wide = (
+        weight.is_cpu and torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+    )
     native = weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and has_native_bfloat16(weight.device))
-    if not (on_x86 and native):
+    if not (wide and native):
         return
     for parent in list(model.modules()):
         for (name, layer), (next_name, following) in pairwise([*parent.named_children(), ("", None)]):

@@ -9,13 +9,17 @@ from minitime.layers.kernels import attention, blocked_attention, by_rows, dropo
 from tests.helpers import assert_close
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 @pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("cpu", ["AVX2", "AVX512"])
 @torch.no_grad()
-def test_prepacked_equals_plain(activation):
+def test_prepacked_equals_plain(activation, cpu, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
     torch.manual_seed(0)
     block, x = Block(EncoderConfig(24, 1, 2, 40, activation)), torch.randn(3, 7, 24)
     plain = block(x)
     prepack(block)
+    assert isinstance(block.qkv, kernels.PackedLinear) == (cpu == "AVX512")
     assert_close(block(x), plain, 2e-6)
 
 
