@@ -8,6 +8,7 @@ unknown one becomes its bytes).
 Text is always text: `encode` never gives a control token. Those are asked for by name, with `id`.
 """
 
+import heapq
 import json
 import re
 import unicodedata
@@ -85,12 +86,25 @@ class Tokenizer:
         return symbols
 
     def _merge(self, symbols: list[str]) -> list[str]:
-        while True:
-            pairs = (pair_number(self.vocab, left, right) for left, right in pairwise(symbols))
-            if not (known := [(self.ranks[pair], at) for at, pair in enumerate(pairs) if pair in self.ranks]):
-                return symbols
-            _, at = min(known)
-            symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
+        """Pairs wait in a heap, since for SigLIP a whole text is one word. A symbol that was merged away is empty."""
+        symbols = ["", *symbols, ""]
+        before, after = list(range(-1, len(symbols))), list(range(1, len(symbols) + 1))
+
+        def rank(at: int) -> int | None:
+            left, right = symbols[at], symbols[after[at]]
+            return self.ranks.get(pair_number(self.vocab, left, right)) if left and right else None
+
+        heap = sorted((each, at) for at in range(len(symbols) - 1) if (each := rank(at)) is not None)
+        while heap:
+            queued, at = heapq.heappop(heap)
+            if rank(at) == queued:  # else a neighbour has changed since
+                gone = after[at]
+                symbols[at], symbols[gone] = symbols[at] + symbols[gone], ""
+                after[at], before[after[gone]] = after[gone], at
+                for left in (before[at], at):
+                    if (each := rank(left)) is not None:
+                        heapq.heappush(heap, (each, left))
+        return [symbol for symbol in symbols if symbol]
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`. An id past the vocabulary, as a padded output layer has, stands for nothing."""
