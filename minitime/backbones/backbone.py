@@ -22,7 +22,7 @@ from minitime.layers.decoder import Decoder, join
 from minitime.layers.int8 import quantise
 from minitime.layers.kernels import prepack
 from minitime.layers.lora import add_lora, lora_layers, merge_lora
-from minitime.layers.weights import load_weights
+from minitime.layers.weights import hollow, load_weights
 from minitime.types import InputError
 
 FAMILIES = {  # by model_type
@@ -61,14 +61,14 @@ class Backbone:
         if (kind := str(config.get("model_type"))) not in FAMILIES:
             raise InputError(f"{source.name}: a model of type {kind!r} cannot do this; use {' or '.join(FAMILIES)}")
         self.family, images = FAMILIES[kind], source.json("preprocessor_config.json")
-        with building(source), torch.device("meta"):
+        with building(source), hollow():
             self.network = Network(config, images, ["lm_head.weight"])
         if lora := adapter and Adapter(adapter):  # refused before the large download
             lora.check(self.network, self.family.names(lora.tensors))
         self.chat = Chat(self.family.template, Tokenizer(vocabulary := source.file("tokenizer.json")))
         tensors, paths = read_model(source)
         if "lm_head.weight" not in tensors:
-            with torch.device("meta"):
+            with hollow():
                 self.network = Network(config, images, tensors)
         load_weights(self.network, tensors, self.family.names(tensors), source.name)
         if not int8:

@@ -17,7 +17,6 @@ from minitime.backbones import qwen2_vl
 from minitime.backbones.family import Family
 from minitime.backbones.vision import merge_patches
 from minitime.layers.encoder import EncoderConfig
-from minitime.layers.weights import embedding
 
 NAMES = [
     (r"^decoder\.lm_head\.", "lm_head."),
@@ -53,7 +52,7 @@ class Vision(qwen2_vl.Tower):
         block = EncoderConfig(c["hidden_size"], c["depth"], c["num_heads"], c["intermediate_size"], c["hidden_act"])
         super().__init__(c, images, block, bias=True)
         self.taps = list(c["deepstack_visual_indexes"])
-        self.positions = embedding(c["num_position_embeddings"], block.width)
+        self.positions = nn.Embedding(c["num_position_embeddings"], block.width)
         self.merger = Merger(block.width, self.merge, width, norm_merged=False)
         self.deep = nn.ModuleList(Merger(block.width, self.merge, width, norm_merged=True) for _ in self.taps)
 

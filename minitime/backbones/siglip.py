@@ -17,7 +17,7 @@ from minitime.files.tokenizer import Tokenizer
 from minitime.layers.encoder import Encoder, EncoderConfig, VisionTransformer, mlp
 from minitime.layers.kernels import prepack
 from minitime.layers.pixels import normalise, resize
-from minitime.layers.weights import embedding, load_weights
+from minitime.layers.weights import hollow, load_weights
 
 log = logging.getLogger("minitime")
 
@@ -71,7 +71,7 @@ class Towers(nn.Module):
         vision, text = (DEFAULTS | config.get(part, {}) for part in ("vision_config", "text_config"))
         self.vision_model = VisionTransformer(EncoderConfig.of(vision), vision["image_size"], vision["patch_size"])
         self.pool = AttentionPool(EncoderConfig.of(vision))
-        self.words = embedding(text["vocab_size"], text["hidden_size"])
+        self.words = nn.Embedding(text["vocab_size"], text["hidden_size"])
         self.text_model = Encoder(EncoderConfig.of(text), text["max_position_embeddings"])
         self.text_head = nn.Linear(text["hidden_size"], text.get("projection_size") or text["hidden_size"])
         self.logit_scale, self.logit_bias = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(1))
@@ -83,7 +83,7 @@ class Siglip:
     def __init__(self, source: Source, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype, self.name = device, dtype, source.address
         config, images = read_config(source), source.json("preprocessor_config.json")
-        with building(source), torch.device("meta"):
+        with building(source), hollow():
             require(config, model_type="siglip")
             require(images, do_resize=True, do_rescale=True, do_normalize=True)
             self.mode, self.mean, self.std = RESAMPLING[images["resample"]], images["image_mean"], images["image_std"]

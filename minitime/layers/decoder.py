@@ -17,7 +17,6 @@ from torch.utils.checkpoint import checkpoint
 from minitime.layers import rope
 from minitime.layers.attention import KVCache, Visibility, attend
 from minitime.layers.kernels import by_rows
-from minitime.layers.weights import embedding
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ class Decoder(nn.Module):
     def __init__(self, config: DecoderConfig) -> None:
         super().__init__()
         self.config = config
-        self.embed_tokens = embedding(config.vocabulary, config.width)
+        self.embed_tokens = nn.Embedding(config.vocabulary, config.width)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.depth))
         self.norm = nn.RMSNorm(config.width, config.eps)
         self.lm_head = None if config.tied else nn.Linear(config.width, config.vocabulary, bias=False)

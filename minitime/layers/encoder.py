@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from minitime.layers.kernels import attention
 from minitime.layers.rope import Rotation, rotate
-from minitime.layers.weights import embedding
 
 
 class QuickGELU(nn.Module):
@@ -76,7 +75,7 @@ class Encoder(nn.Module):
 
     def __init__(self, config: EncoderConfig, length: int) -> None:
         super().__init__()
-        self.positions = embedding(length, config.width)
+        self.positions = nn.Embedding(length, config.width)
         self.blocks = nn.Sequential(*(Block(config) for _ in range(config.depth)))
         self.norm = nn.LayerNorm(config.width, config.eps)
 

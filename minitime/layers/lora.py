@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minitime.layers.kernels import dropout
+from minitime.layers.weights import hollow
 
 
 class LoRALinear(nn.Module):
@@ -29,7 +30,8 @@ class LoRALinear(nn.Module):
     @torch.no_grad()
     def merged(self) -> nn.Linear:
         """A plain layer that computes the same, with no extra cost."""
-        layer = nn.Linear(1, 1, bias=False, device="meta")
+        with hollow():
+            layer = nn.Linear(1, 1, bias=False)
         weight = torch.addmm(self.weight.float(), self.b, self.a, alpha=self.scale).to(self.weight.dtype)
         layer.out_features, layer.in_features = weight.shape
         layer.weight, layer.bias = nn.Parameter(weight, requires_grad=False), self.bias

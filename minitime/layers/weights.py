@@ -1,10 +1,13 @@
 """Strict loading: a checkpoint must hold each tensor of a model, in its shape, and no other."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from minitime.types import InputError
 
@@ -43,7 +46,7 @@ def check_tensors(tensors: Mapping[str, Tensor], shapes: Mapping[str, tuple[int,
 
 
 def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], renames: Renames, origin: str) -> None:
-    """Give a model that was built on the meta device its weights, frozen, and still mapped from disk."""
+    """Give a model that was built `hollow` its weights, frozen, and still mapped from disk."""
     check_tensors(tensors, stored_shapes(model, renames), origin)
     state = {}
     for name in model.state_dict():
@@ -52,6 +55,13 @@ def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], renames: Renam
     model.requires_grad_(False).eval().load_state_dict(state, assign=True)
 
 
-def embedding(rows: int, width: int) -> nn.Embedding:
-    """A table to load weights into. Drawing random ones would cost seconds of imports on the meta device."""
-    return nn.Embedding(rows, width, _weight=torch.zeros(rows, width))
+class Undrawn(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        return None if function.__name__.endswith(("uniform_", "normal_")) else function(*args, **kwargs or {})
+
+
+@contextmanager
+def hollow() -> Iterator[None]:
+    """Layers that are built here have shapes and no values. Drawing none saves torch's slow imports for that."""
+    with torch.device("meta"), Undrawn():
+        yield
