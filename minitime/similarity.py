@@ -29,9 +29,8 @@ from minitime.types import MAX_MOMENTS, Moment, Result, Stage
 
 STEP = 1.0  # seconds between frames, at their densest...
 FEWEST_FRAMES = 16  # ...unless a video is so short that this would give fewer frames
-LONG_VIDEO = 128  # seconds; beyond it the first look is coarse
-COARSE_STEPS = 3
-REFINED, REFINED_STEPS = 3, 2  # how many moments get a closer look even if unlikely, and how far around each edge
+COARSE_STEPS = {128: 3, 1800: 4}  # in a video of more seconds than this, the first look takes one frame in so many
+REFINED_STEPS = 2  # how far around an edge the second look goes
 SCALE = 100  # from a cosine to about the logit that SigLIP was trained with
 BANK_WEIGHT = 0.6
 BANK_TEXTS, BANK_VECTORS = (Path(__file__).parent / "data" / name for name in ("bank.txt", "bank.safetensors"))
@@ -72,8 +71,8 @@ class Similarity(Grounder):
         step = min(STEP, (video.duration - video.start) / FEWEST_FRAMES)
         texts = text_embeddings(self.model, queries).numpy()
         first = dense = sampling.every(video, step)
-        if video.duration > LONG_VIDEO:
-            first = sampling.prefer_keys(video, sampling.every(video, COARSE_STEPS * step), step)
+        if strides := [stride for seconds, stride in COARSE_STEPS.items() if video.duration > seconds]:
+            first = sampling.prefer_keys(video, sampling.every(video, max(strides) * step), step)
         look = self.look(video, first, frame_embeddings(self.model, video, first).numpy(), step)
         answers = [moments(look, text) for text in texts]
         trails = [[curve(look, text)] for text in texts]
@@ -113,6 +112,6 @@ def moments(look: Look, text: NDArray) -> list[Moment]:
 
 
 def around(video: Video, dense: NDArray, answer: list[Moment], step: float) -> NDArray:
-    """Those of the `dense` frames that are near an edge of a moment that deserves a closer look."""
-    edges = [edge for rank, m in enumerate(answer) if rank < REFINED or m.score >= 0.5 for edge in (m.start, m.end)]
+    """Those of the `dense` frames that are near an edge of the best moment, or of another likely one."""
+    edges = [edge for m in answer if m is answer[0] or m.score >= 0.5 for edge in (m.start, m.end)]
     return dense[(abs(video.times[dense, None] - edges) <= REFINED_STEPS * step).any(1)]

@@ -30,10 +30,11 @@ def test_recurring_and_absent_events(model, tmp_path):
     assert red.found and not green.found and green.moments
 
 
-def test_a_long_video_goes_coarse_to_fine(model, tmp_path):
-    video = colour_video(tmp_path / "a.mp4", [("blue", 500), ("red", 8), ("blue", 92)], fps=2)
+@pytest.mark.parametrize(("seconds", "stride"), [(600, 3), (1900, 4)])
+def test_a_long_video_goes_coarse_to_fine(model, tmp_path, seconds, stride):
+    video = colour_video(tmp_path / "a.mp4", [("blue", 500), ("red", 8), ("blue", seconds - 508)], fps=2)
     assert windows(model.ground(video, "red")[0]) == [pytest.approx((500, 508), abs=0.5)]
-    assert model.model.frames_seen < 230
+    assert model.model.frames_seen <= seconds / stride + 10
 
 
 def test_the_cache_is_keyed_by_content(model, tmp_path):
