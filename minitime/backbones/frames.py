@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
 from torch import Tensor
 
 from minitime.backbones.backbone import Backbone
@@ -21,13 +20,12 @@ Frames = tuple[int, ...]  # the indices of a step's frames
 def step_tokens(
     backbone: Backbone, video: Video, steps: list[Frames], encoded: Grid, grid: Grid, cached: bool
 ) -> Tensor:
-    """(len(steps), *grid, D), for steps in the order of time, which are encoded at `encoded` and then compressed.
+    """(len(steps), *grid, D), for any steps, which are encoded at `encoded` and then compressed.
 
     A tower with a native size has its tokens cached at that size, so that they serve every grid.
     """
     if isinstance(video, Joined) and backbone.network.vision.frames == 1:  # it shares the tokens of its source
-        origins, which = np.unique(video.origins[[index for [index] in steps]], return_inverse=True)
-        return step_tokens(backbone, video.source, [(n,) for n in origins.tolist()], encoded, grid, cached)[which]
+        video, steps = video.source, [(int(video.origins[index]),) for [index] in steps]
     stored = backbone.network.vision.native or grid
 
     def compute(missing: list[Frames]) -> Iterator[Tensor]:
@@ -36,4 +34,6 @@ def step_tokens(
             yield compress(backbone.vision.encode(list(islice(frames, len(step))), encoded)[None], stored)
 
     cache = Cache("tokens", VERSION, backbone.vision_fingerprint, video.digest, encoded, stored) if cached else None
-    return compress(features(cache, steps, compute, backbone.dtype, "frame").view(len(steps), *stored, -1), grid)
+    places = {step: place for place, step in enumerate(sorted(set(steps)))}  # each once, in the order of time
+    tokens = features(cache, list(places), compute, backbone.dtype, "frame").view(len(places), *stored, -1)
+    return compress(tokens, grid)[[places[step] for step in steps]]

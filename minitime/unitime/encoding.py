@@ -25,10 +25,7 @@ def look_tokens(backbone: Backbone, look: Look, videos: Video | Sequence[Video])
         groups.setdefault((video, step.encoded, step.grid), {})[number] = tuple(video.index_at(step.times).tolist())
     tokens: dict[int, Tensor] = {}
     for (video, encoded, grid), frames in groups.items():
-        distinct = sorted(set(frames.values()))
-        by_frames = dict(
-            zip(distinct, step_tokens(backbone, video, distinct, encoded, grid, is_cached(backbone, look)))
-        )
-        tokens |= {number: by_frames[each] for number, each in frames.items()}
+        cached = is_cached(backbone, look)
+        tokens.update(zip(frames, step_tokens(backbone, video, list(frames.values()), encoded, grid, cached)))
     in_order = (tokens[number] for number in sorted(tokens))
     return [torch.stack(list(islice(in_order, len(block.steps)))) for block in look.blocks]
