@@ -1,6 +1,6 @@
 """Join videos of one encoding into longer ones, without encoding again, and move their annotations along.
 
-python benchmarks/join.py OUT_FOLDER VIDEOS ANNOTATIONS --each N [--repeat R]
+python benchmarks/join.py OUT_FOLDER VIDEOS ANNOTATIONS --each N [--pad P]
 """
 
 import argparse
@@ -35,16 +35,16 @@ if __name__ == "__main__":
     for name in ("out", "videos", "annotations"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--each", type=int, required=True, help="videos to join into one")
-    parser.add_argument("--repeat", type=int, default=1, help="play the group this often; each showing is true")
+    parser.add_argument("--pad", type=int, default=0, help="play a group's first video P times more, without queries")
     args = parser.parse_args()
     args.out.mkdir(parents=True)
     rows, folder, lines = read_annotations(args.annotations), VideoFolder(args.videos), []
     vids = list(dict.fromkeys(row.vid for row in rows))
     for first in range(0, len(vids), args.each):
         group, name = vids[first : first + args.each], f"joined_{first // args.each}"
-        starts = join([folder.find(vid) for vid in group] * args.repeat, args.out / f"{name}.mp4")
-        for row in (row for row in rows if row.vid in group):
-            own = starts[group.index(row.vid) :: len(group)]
-            windows = [[round(edge + start, 3) for edge in window] for start in own for window in row.windows]
+        order = group[:1] * (args.pad // 2) + group + group[:1] * (args.pad - args.pad // 2)
+        starts = dict(zip(order, join([folder.find(vid) for vid in order], args.out / f"{name}.mp4")))
+        for row in (row for row in rows if order.count(row.vid) == 1):
+            windows = [[round(edge + starts[row.vid], 3) for edge in window] for window in row.windows]
             lines.append({"qid": row.qid, "query": row.query, "vid": name, "relevant_windows": windows})
     (args.out / "joined.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))

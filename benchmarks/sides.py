@@ -1,10 +1,11 @@
 """One side of one case of speed.py: it gets ready, warms up, and prints the seconds of the work itself.
 
-python benchmarks/sides.py {minitime,baseline,stronger} CASE WORKLOAD_FILE
+python benchmarks/sides.py {minitime,baseline,stronger,profile} CASE WORKLOAD_FILE
 """
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -84,9 +85,18 @@ def theirs(case, load, stronger):
     return lambda video: answer(model, video, prompts if video is load[case] else prompts[:1], length)
 
 
+def profile(work):
+    """The share of the time that each of the costliest operators takes."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        seconds = timed(work)
+    events = sorted(profiler.key_averages(), key=lambda event: -event.self_cpu_time_total)[:5]
+    return ", ".join(f"{event.key} {event.self_cpu_time_total / 1e6 / seconds:.0%}" for event in events)
+
+
 if __name__ == "__main__":
     side, case, load = *sys.argv[1:3], torch.load(sys.argv[3], mmap=True)
-    work = ours(case, load) if side == "minitime" else theirs(case, load, side == "stronger")
+    work = ours(case, load) if side in ("minitime", "profile") else theirs(case, load, side == "stronger")
     with torch.set_grad_enabled(case == "LoRA step"):
         work(load[case][: 8 if case in FRAMES else 200])
-        print(json.dumps(min(timed(lambda: work(load[case])) for _ in range(3 if case in FRAMES else 1))))
+        whole, repeats = partial(work, load[case]), 3 if case in FRAMES else 1
+        print(json.dumps(profile(whole) if side == "profile" else min(timed(whole) for _ in range(repeats))))

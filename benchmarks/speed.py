@@ -1,6 +1,6 @@
 """minitime and its baseline in turn, on a CPU with real weights: time and peak memory, as ratios.
 
-    python benchmarks/speed.py [--only CASE ...] [--videos ANNOTATIONS ...]
+    python benchmarks/speed.py [--only CASE ...] [--profile] [--videos ANNOTATIONS ...]
 
 First it checks that both compute the same in float32. Each of ANNOTATIONS, as join.py writes them, adds
 the whole-process cases on the video beside it, and checks our accuracy against the baseline's.
@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import sides
-from measure import process, show, timed
+from measure import empty_cache, process, show, timed
 
 HERE = Path(__file__).parent
 CASES = ["one query", "16 queries", "LoRA step", "siglip", "smolvlm"]
@@ -86,12 +86,10 @@ def prepare(path):
 def whole_processes(annotations, model_folder, scratch):
     from minitime import Moment, Result, metrics
     from minitime.files.annotations import read_annotations
-    from minitime.files.disk import cache_folder
 
     rows = read_annotations(annotations)
     video, queries = annotations.parent / f"{rows[0].vid}.mp4", [row.query for row in rows]
-    cache = {"MINITIME_CACHE": tempfile.mkdtemp(dir=scratch)}
-    Path(cache["MINITIME_CACHE"], "models").symlink_to(cache_folder() / "models")
+    cache = empty_cache(scratch)
     ours = [HERE.parent / "infer.py", "--device", "cpu", "--json", video]
     theirs = [HERE / "baseline_siglip.py", model_folder, Path(cache["MINITIME_CACHE"], "saved.pt"), video]
     process(*ours[:-1], sides.DEMO, "a cat", **cache)  # the model has been used before; this video has not
@@ -112,6 +110,7 @@ def whole_processes(annotations, model_folder, scratch):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="*", choices=CASES, default=CASES)
+    parser.add_argument("--profile", action="store_true", help="also say where our time goes")
     parser.add_argument("--videos", nargs="+", type=Path, default=[], metavar="ANNOTATIONS")
     parser.add_argument("--prepare", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -133,5 +132,7 @@ if __name__ == "__main__":
             show(case, ours := figures.pop("minitime"), **figures)
             if case in GFLOP:
                 print(f"{case}: the matrix floor is {GFLOP[case] / facts['GFLOP/s'] / ours['seconds']:.0%} of our time")
+            if args.profile:
+                print(f"{case}: {process(HERE / 'sides.py', 'profile', case, workload)[1]}", flush=True)
         for annotations in args.videos:
             whole_processes(annotations, facts["siglip"], scratch)
