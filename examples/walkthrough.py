@@ -35,15 +35,15 @@ def shade(value):
 def sequence(model, video):
     explain(
         "1. The interleaved sequence (unitime/interleave.py)",
-        """Time is plain text in front of each frame. To say when something happens, the model has only to find the
-        right frames and read out the text beside them. [4x4] is one frame's visual tokens.""",
+        """Time is plain text beside each frame: before it in the paper, and after it for this small model. To say when
+        something happens, the model has only to find the right frames and read out that text. [8x8] is one frame's
+        visual tokens.""",
     )
     chat, look = model.backbone.chat, model.scaler(video.footage).fine((0, video.duration))
     tokens = interleave(chat, look, look_tokens(model.backbone, look, video), model.settings)
     tokens += question(chat, QUERY, model.settings)
     shown = ("[{1}x{2}]".format(*t.shape) if torch.is_tensor(t) else chat.tokenizer.decode([t]) for t in tokens)
-    end_of_frame = "]" + chat.template.after_vision
-    print("".join(shown).replace(end_of_frame, end_of_frame + "\n"), end="")
+    print("".join(shown).replace(chat.template.before_vision, "\n" + chat.template.before_vision), end="")
     answers = Answers(chat, look, model.settings)
     print(f" {answers.text(answers.target([(8, 13)]))}      <- what it is trained to say")
 

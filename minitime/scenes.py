@@ -48,12 +48,16 @@ def events(scenes: Iterable[tuple[Hashable, Scene]]) -> list[list[Scene]]:
     return list(groups.values())
 
 
-def splice(pool: Sequence[list[Scene]], count: int, rng: random.Random) -> list[Shot]:
-    """`count` shots, some with a label: events from anywhere, each with all its scenes, trimmed and in any order."""
+def splice(pool: Sequence[list[Scene]], count: int, rng: random.Random, pace: int = 1) -> list[Shot]:
+    """`count` shots, some with a label: events from anywhere, each with all its scenes, trimmed and in any order.
+
+    At a `pace` of n, a scene keeps every nth shot.
+    """
     while True:
         scenes: list[Scene] = []
         while (room := count - sum(map(len, scenes))) > 0:
             for scene in rng.choice(pool):
+                scene = scene[rng.randrange(min(pace, len(scene))) :: pace] if pace > 1 else scene
                 length = min(rng.randint(math.ceil(0.75 * len(scene)), len(scene)), room, max(1, count // 2))
                 first = rng.randint(0, len(scene) - length)
                 scenes.append(scene[first : first + length])

@@ -137,6 +137,14 @@ def test_it_never_overwrites_another_run(data, tmp_path, capsys):
     assert main(["train", *command(data, tmp_path)]) == 2 and "not empty" in capsys.readouterr().err
 
 
+def test_a_run_that_recorded_fewer_settings_is_still_this_run(data, tmp_path):
+    assert main(["train", *command(data, tmp_path)]) == 0
+    card = json.loads((tmp_path / run.CARD).read_text())
+    del card["training"]["train_tokens"]
+    (tmp_path / run.CARD).write_text(json.dumps(card))
+    assert main(["train", *command(data, tmp_path)]) == 0
+
+
 def test_training_goes_on_from_an_adapter(data, tmp_path):
     assert main(["train", *command(data, tmp_path / "a")]) == 0
     assert main(["train", *command(data, tmp_path / "b", f"--lr 0 --model {tmp_path / 'a'}")]) == 0

@@ -34,8 +34,9 @@ def read_card(path: Path) -> dict[str, Any]:
 
 
 def differences(ours: Any, theirs: Any, name: str = "") -> list[str]:
+    """The names of what differs. A setting that an older minitime did not record does not."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        return [each for key in ours for each in differences(ours[key], theirs.get(key), key)]
+        return [each for key in ours if key in theirs for each in differences(ours[key], theirs[key], key)]
     return [] if ours == theirs else [name]
 
 

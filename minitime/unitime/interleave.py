@@ -1,7 +1,8 @@
 """Timestamp interleaving (equations 1 and 2): S = [T1; V1; T2; V2; ...; Q].
 
 Time is plain text in front of each frame, or of each segment in a coarse look. To answer, the
-model has only to find the right frames and read out the text beside them.
+model has only to find the right frames and read out the text beside them. One of our
+own wordings puts that text behind the frames.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from minitime.unitime.wording import WORDINGS
 
 
 def stamps(look: Look, settings: Settings) -> list[str]:
-    """The number in front of each block."""
+    """The number of each block."""
     if not WORDINGS[settings.wording].restarts:
         return [f"{block.time:.1f}" for block in look.blocks]
     before = accumulate((len(block.steps) for block in look.blocks[:-1]), initial=0)
@@ -29,7 +30,8 @@ def interleave(chat: Chat, look: Look, tokens: Sequence[Tensor], settings: Setti
     numbers = stamps(look, settings)
     content: list[Piece] = [] if settings.stamps else [f"{numbers[0]} to {numbers[-1]}{wording.unit}: "]  # table 12
     for stamp, visual in zip(numbers, tokens, strict=True):
-        content += [wording.stamp.format(stamp) * settings.stamps, *chat.picture(visual)]
+        text = wording.stamp.format(stamp) * settings.stamps
+        content += [*chat.picture(visual), text] if wording.trails else [text, *chat.picture(visual)]
     return chat.opening([*content, wording.coarse_task if look.coarse else wording.fine_task])
 
 

@@ -19,15 +19,17 @@ class Options(Checked):
     splice: float = setting(0.0, "the share of samples that are spliced from the scenes of all videos", most=1)
     scene_frames: int = setting(0, "the most different frames of a scene that splices use; 0 is all")
     drop_words: float = setting(0.0, "the chance that a word of a query is left out", most=0.9)
+    train_tokens: int = setting(0, "of a frame's max_tokens, about how many a sample keeps, at random; 0 is all")
 
 
 # For SmolVLM2 on a CPU: few tokens, and updates that are many and small.
 SMALL_OPTIONS = Options(
-    rank=16, alpha=32.0, dropout=0.0, targets="q,k,v,o,down", recompute=False, queries=16, negatives=0.2, shuffle=0.5
-)
+    rank=16, alpha=32.0, dropout=0.0, targets="q,k,v,o,down", recompute=False, queries=16, negatives=0.2, shuffle=0.5,
+    train_tokens=16,
+)  # fmt: skip
 SMALL_SETTINGS = {
-    "fps": 0.4, "budget": 640, "max_tokens": 16, "short": 100, "long": 400, "segment": 20, "margin": 10,
-    "wording": "brief", "beams": 8,
+    "fps": 0.4, "budget": 2560, "max_tokens": 64, "short": 100, "long": 400, "segment": 20, "margin": 10,
+    "wording": "trailing", "beams": 8,
 }  # fmt: skip
 SMALL_SCHEDULE = {"batch": 1, "lr": 4e-4}
 SMALL_STEPS = 1000  # at least; one epoch of a small data set teaches nothing

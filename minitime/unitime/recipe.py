@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from minitime import metrics, processes
 from minitime.backbones.backbone import Backbone
+from minitime.backbones.chat import Token
 from minitime.fields import share_out
 from minitime.files.cache import fingerprint
 from minitime.files.dataset import Labelled
@@ -30,6 +31,15 @@ from minitime.unitime.model import UniTime
 from minitime.unitime.options import Options
 from minitime.unitime.samples import Sample, Samples
 from minitime.unitime.settings import Settings, fit
+
+
+def some_tokens(prefix: Sequence[Token], share: float) -> Tensor:
+    """Which tokens to keep: all text, and a random share of the visual ones (FLIP; Li et al., 2023).
+
+    They keep their positions, so a model that learnt on few can be shown all.
+    """
+    runs = (torch.ones(1) if isinstance(each, int) else torch.full(each.shape[:3], share).flatten() for each in prefix)
+    return torch.cat(list(runs)).bernoulli().bool()
 
 
 class UniTimeRecipe:
@@ -89,7 +99,12 @@ class UniTimeRecipe:
         tokens = look_tokens(backbone, sample.look, [self.open(path) for path in sample.paths])
         answers = Answers(chat, sample.look, settings)
         turns = [(question(chat, q, settings), chat.answer(answers.text(answers.target(w)))) for q, w in sample.queries]
-        return *backbone.embed(interleave(chat, sample.look, tokens, settings)), turns
+        prefix = interleave(chat, sample.look, tokens, settings)
+        video, positions = backbone.embed(prefix)
+        if 0 < (share := self.options.train_tokens / settings.max_tokens) < 1:
+            kept = some_tokens(prefix, share)
+            video, positions = video[kept], positions[:, kept]
+        return video, positions, turns
 
     def loss(self, sample: Sample) -> tuple[Tensor, int]:
         video, positions, turns = self.sequence(sample)

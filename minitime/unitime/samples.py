@@ -23,7 +23,7 @@ from minitime.unitime.options import Options
 from minitime.unitime.scaling import Scaler
 
 LONG_SPLICES = 0.2  # the share of spliced videos that are long, once the curriculum is over
-CURRICULUM = 0.3  # the share of training over which spliced videos grow from one segment to their full length
+CURRICULUM = 0.6  # the share of training over which spliced videos grow from one segment to their full length
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Samples:
         """`progress` is the share of training that is done."""
         rng = self.rng("sample", number)
         if rng.random() < self.options.splice:
-            return self.spliced(number, min(1.0, progress / CURRICULUM), rng)
+            return self.spliced(number, progress, rng)
         epoch, index = divmod(number, len(self.entries))
         video, window, kind = self.order(epoch)[index]
         scaler = self.scaler(video.footage)
@@ -121,15 +121,17 @@ class Samples:
             for scene in cut(video.path, look, self.within(video, window))
         )
 
-    def spliced(self, number: int, grown: float, rng: random.Random) -> Sample:
+    def spliced(self, number: int, progress: float, rng: random.Random) -> Sample:
+        """At first videos are short and their scenes quick, which gives the most queries for their tokens."""
+        grown, pace = min(1.0, progress / CURRICULUM), 1 + sum(rng.random() > n * progress for n in (1, 2))
         segment, short, long = self.settings.segment, self.settings.short, self.settings.long
         if rng.random() < LONG_SPLICES * grown:
             duration = rng.uniform(short, short + (long - short) * grown)
         else:
-            duration = rng.uniform(segment, segment + (short - segment) * (0.2 + 0.8 * grown))
+            duration = rng.uniform(segment, segment + (short - segment) * grown)
         scaler = self.scaler(self.videos[0].footage._replace(start=0.0, duration=duration))
         look = scaler.coarse(scaler.whole) if scaler.retrieves else scaler.fine(scaler.whole)
-        shots = scenes.splice(self.events, len(look.steps), rng)
+        shots = scenes.splice(self.events, len(look.steps), rng, pace)
         look, truth = refill(look, shots, scaler.whole)
         paths = [shot.frame[0] for shot in shots]
         name = f"splice {number} of {', '.join(dict.fromkeys(path.name for path in paths))}"

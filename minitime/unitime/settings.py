@@ -6,6 +6,7 @@ from typing import Any
 
 from minitime.fields import Checked, setting
 from minitime.types import InputError
+from minitime.unitime.wording import WORDINGS
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Settings(Checked):
     long: float = setting(1024.0, "seconds beyond which a video is split into clips", least=1)
     segment: float = setting(32.0, "seconds under one timestamp in a coarse look", least=1)
     margin: float = setting(0.0, "seconds added on each side of the retrieved segments")
-    wording: str = setting("paper", "of stamps, question and answer", choices=("paper", "brief"))
+    wording: str = setting("paper", "of stamps, question and answer", choices=tuple(WORDINGS))
     absent: bool = setting(False, 'allow the answer "not in this video", which an adapter must have learnt')
     decoding: str = setting("constrained", "free is greedy, and may not parse", choices=("constrained", "free"))
     beams: int = setting(4, "answers to keep in constrained decoding", least=1, most=64)

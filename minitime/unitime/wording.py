@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Wording(NamedTuple):
-    stamp: str  # before a block; {} is the number
+    stamp: str  # beside a block; {} is the number
     fine_task: str
     coarse_task: str
     question: str  # {} is the query
@@ -12,6 +12,7 @@ class Wording(NamedTuple):
     first: str  # before the first window's start
     further: str  # before a later window's start
     restarts: bool  # whether each look has its own clock, which starts at 0 and moves 1 / fps a frame
+    trails: bool = False  # whether a stamp comes after its block, and not before it
 
 
 SEQUENCE = "This is a sequence interleaved with timestamps and frames. Your task is to identify the "
@@ -35,5 +36,10 @@ BRIEF = Wording(  # for a small model on a CPU: fewer tokens, and no number that
     further=", ",
     restarts=True,
 )
-WORDINGS = {"paper": PAPER, "brief": BRIEF}
+# A stamp that comes after its frame has seen it. Copying the words after what matches is a skill that a language
+# model has already, so a small one learns this order in far fewer steps.
+TRAILING = BRIEF._replace(
+    stamp=" {}s", fine_task=f"\n{BRIEF.fine_task}", coarse_task=f"\n{BRIEF.coarse_task}", trails=True
+)
+WORDINGS = {"paper": PAPER, "brief": BRIEF, "trailing": TRAILING}
 ABSENT = "Not in this video."

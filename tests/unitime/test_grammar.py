@@ -55,6 +55,18 @@ def test_qwens_vocabulary(qwen_chat):
     walk(Answers(qwen_chat, COARSE, QWEN[1]))
 
 
+@pytest.mark.parametrize(
+    ("wording", "text"), [("brief", "0s[]2s[]When is this shown?"), ("trailing", "[] 0s[] 2s\nWhen is this shown?")]
+)
+def test_the_short_wordings_stay_as_their_adapters_learnt_them(wording, text):
+    chat, look = backbone("qwen2_vl").chat, scaler(BRIEF, 900).fine((500, 540))
+    tokens = interleave(
+        chat, look._replace(blocks=look.blocks[:2]), [torch.empty(0)] * 2, BRIEF[1].changed({"wording": wording})
+    )
+    said = chat.tokenizer.decode(token for token in tokens if isinstance(token, int))
+    assert f"user\n{text}<|im_end|>" in said.replace("<|vision_start|><|vision_end|>", "[]")
+
+
 def test_the_official_text():
     chat, look = backbone("qwen2_vl").chat, COARSE._replace(blocks=COARSE.blocks[:2])
     assert chat.tokenizer.decode(sequence(chat, look, 999) + question(chat, "a {cat}", QWEN[1])) == (

@@ -1,3 +1,6 @@
+import random
+from itertools import pairwise
+
 import pytest
 import torch
 
@@ -6,7 +9,7 @@ from minitime.layers.attention import Visibility
 from minitime.layers.decoder import join
 from minitime.layers.lora import lora_layers
 from minitime.metrics import overlap
-from minitime.scenes import thinned
+from minitime.scenes import Shot, splice, thinned
 from minitime.training import train
 from minitime.unitime.loss import packed_loss
 from minitime.unitime.recipe import UniTimeRecipe
@@ -145,6 +148,29 @@ def test_thin_scenes_keep_their_length_and_encode_few_frames(tmp_path):
     assert 0 < len(encodings) <= len(scenes) < sum(map(len, scenes))
 
 
+def test_splices_can_be_quick_and_grow_longer(tmp_path):
+    samples = recipe(tmp_path, backbone("smolvlm"), splice=1).samples
+    pool = [[[Shot((n, i), frozenset([n])) for i in range(6)]] for n in range(50)]
+    shots = splice(pool, 30, random.Random(0), pace=3)
+    assert {b.frame[1] - a.frame[1] for a, b in pairwise(shots) if a.labels == b.labels} == {3}
+    assert all(len(samples.sample(number, 0).look.steps) == 8 for number in range(5))
+    assert max(len(samples.sample(number, 1).look.steps) for number in range(20)) > 12
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3_vl"])
+def test_a_sample_of_fewer_tokens_keeps_all_text_and_the_positions(tmp_path, family):
+    own = recipe(tmp_path, backbone(family), train_tokens=1)
+    sample = own.samples.sample(0, 1)
+    thin, at, _ = own.sequence(sample)
+    own.options = own.options.changed({"train_tokens": 0})
+    whole, positions, _ = own.sequence(sample)
+    kept = (positions[:, :, None] == at[:, None]).all(0).any(1)
+    assert torch.equal(whole[kept], thin)
+    words = (whole[:, None, : own.backbone.decoder.config.width] == own.backbone.decoder.embed_tokens.weight).all(2)
+    assert kept[words.any(1)].all()
+    assert 0 < kept[~words.any(1)].float().mean() < 0.5
+
+
 def test_a_tiny_model_learns_to_ground_from_scratch(tmp_path):
     """Two colours in either order, and a cut at one of several times: it must read the query, frames and stamps."""
 
@@ -158,7 +184,7 @@ def test_a_tiny_model_learns_to_ground_from_scratch(tmp_path):
 
     files = [colour_dataset(tmp_path, name, 12, (4, 6), ("red", "blue")) for name in ("train", "val")]
     given = {"budget": 16, "max_tokens": 1, "short": 12, "long": 12, "segment": 8, "fps": 1, "beams": 1}
-    given |= {"targets": "q,k,v,o,gate,up,down", "negatives": 0, "shuffle": 1}
+    given |= {"targets": "q,k,v,o,gate,up,down", "negatives": 0, "shuffle": 1, "wording": "brief"}
     given |= {"steps": 700, "lr": 0.002, "validate_every": 700, "save_every": 700}
     model = backbone(edited_copy("smolvlm", tmp_path / "base", tensors=fresh))
     own = UniTimeRecipe(model, *read_data(*([file] for file in files), [tmp_path]), tmp_path / "out", given)
