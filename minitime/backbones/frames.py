@@ -25,7 +25,8 @@ def step_tokens(
     A tower with a native size has its tokens cached at that size, so that they serve every grid.
     """
     if isinstance(video, Joined) and backbone.network.vision.frames == 1:  # it shares the tokens of its source
-        video, steps = video.source, [(int(video.origins[index]),) for [index] in steps]
+        steps = [(int(video.origins[index]),) for [index] in steps]
+        video = video.source
     stored = backbone.network.vision.native or grid
 
     def compute(missing: list[Frames]) -> Iterator[Tensor]:
