@@ -41,7 +41,6 @@ def test_shipped_weights_are_small_and_have_a_card(name):
 def test_shipped_weights_on_the_demo(name, caplog):
     scenes = {"an astronaut": (0, 4), "a rocket on the launch pad": (8, 13), "a cup of coffee": (13, 17)}
     *present, absent = load(name).ground(DEMO, [*scenes, "people playing football"])
-    least = {"unitime-smol": 0.2, "unipro-siglip2": 0.7}[name]  # the first sees two frames of a scene
     for result, window in zip(present, scenes.values()):
-        assert result.found and iou((result.moments[0].start, result.moments[0].end), window) >= least
+        assert result.found and iou((result.moments[0].start, result.moments[0].end), window) >= 0.7
     assert not absent.found and not caplog.text
