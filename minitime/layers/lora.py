@@ -24,8 +24,9 @@ class LoRALinear(nn.Module):
         rows = x.flatten(0, -2)
         kept, gain = dropout(rows, self.dropout * self.training)
         low = F.linear(kept, self.a.to(x.dtype))
-        out = F.linear(rows, self.weight, self.bias).addmm_(low, self.b.to(x.dtype).T, alpha=self.scale * gain)
-        return out.unflatten(0, x.shape[:-1])
+        change = F.linear(low, (self.scale * gain * self.b).to(x.dtype), self.bias)
+        # W x comes last, so that gradient checkpointing need not compute it again where it ends a layer.
+        return change.addmm_(rows, self.weight.T).unflatten(0, x.shape[:-1])
 
     @torch.no_grad()
     def merged(self) -> nn.Linear:

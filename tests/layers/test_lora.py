@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from minitime import InputError
 from minitime.files import safetensors
@@ -22,6 +23,22 @@ from tests.helpers import (
 )
 
 A = "base_model.model.model.language_model.layers.0.self_attn.q_proj.lora_A.weight"
+
+
+def test_checkpointing_does_not_repeat_a_layers_last_product():
+    decoder, (x, positions) = random_decoder(random.Random(0)), random_prefix(random.Random(0))
+    add_lora(decoder.requires_grad_(False), ["up_proj", "down_proj"], 2, 2)
+    shapes = []
+
+    class Products(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            if operation is torch.ops.aten.addmm_.default:
+                shapes.append(args[2].shape)
+            return operation(*args, **kwargs or {})
+
+    with Products():
+        decoder(x, positions, Visibility(len(x)), recompute=True).sum().backward()
+    assert (shapes.count((12, 20)), shapes.count((20, 12))) == (4, 2)  # up twice in each of two layers, down once
 
 
 @pytest.mark.parametrize("seed", range(4))
