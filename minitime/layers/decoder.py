@@ -12,11 +12,10 @@ import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from minitime.layers import rope
 from minitime.layers.attention import KVCache, Visibility, attend
-from minitime.layers.kernels import by_rows
+from minitime.layers.kernels import by_rows, recomputed
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ class Decoder(nn.Module):
         rotation = cos.to(x.dtype), sin.to(x.dtype)
         for number, layer in enumerate(self.layers):
             if recompute:
-                x = checkpoint(layer, x, rotation, visibility, None, use_reentrant=False)
+                x = recomputed(layer, x, rotation, visibility, None)
             else:
                 x = layer(x, rotation, visibility, caches[number] if caches else None)
             x = x + deep[number] if number < len(deep) else x

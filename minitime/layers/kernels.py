@@ -1,8 +1,11 @@
 """Device-specific speed. Nothing here changes a result beyond rounding, and model code never sees it."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 from contextlib import nullcontext
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -83,11 +86,19 @@ def dropout(x: Tensor, rate: float) -> tuple[Tensor, float]:
     return x * kept.to(x.dtype), 256 / (256 - dropped)
 
 
+def recomputed(work: Callable[..., Tensor], x: Tensor, *more: Any) -> Tensor:
+    """work(x, *more), whose inner values are computed again for the backward pass (gradient checkpointing)."""
+    out = checkpoint(work, x, *more, use_reentrant=False)
+    if x.is_cpu and len(x) > ROWS and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)  # else the freed values stay resident, as holes between autograd's nodes
+    return out
+
+
 def by_rows(work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """work(x), for work that treats each row alone. A part at a time needs less memory, and stays in a CPU's cache."""
     rows = ROWS if x.is_cpu else GPU_ROWS
     if torch.is_grad_enabled() and len(x) > LONG:
-        return torch.cat([checkpoint(work, part, use_reentrant=False) for part in x.split(rows)])
+        return torch.cat([recomputed(work, part) for part in x.split(rows)])
     if torch.is_grad_enabled() or len(x) <= rows:
         return work(x)
     return torch.cat([work(part) for part in x.split(rows)])
