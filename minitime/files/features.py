@@ -1,6 +1,7 @@
-"""Tensors that are slow to compute, through the cache: each is stored as soon as it exists."""
+"""Tensors that are slow to compute, through the cache: each is stored within seconds, so that work resumes."""
 
 import io
+import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import torch
@@ -9,6 +10,8 @@ from tqdm import tqdm
 
 from minitime.files.cache import Cache, fingerprint
 from minitime.types import NOT_FINITE, InputError
+
+PATIENCE = 2.0  # seconds between writes; each waits for the disk, longer than a GPU takes for a frame
 
 
 def features[Item: Hashable](
@@ -23,12 +26,18 @@ def features[Item: Hashable](
     stored = cache.get(names.values()) if cache else {}
     if missing := [item for item, name in names.items() if name not in stored]:
         rows = tqdm(compute(missing), "encoding", len(missing), leave=False, unit=unit, disable=None)
-        for item, row in zip(missing, rows, strict=True):
-            if not row.isfinite().all():
-                raise InputError(NOT_FINITE)
-            stored[names[item]] = row.to("cpu", dtype).flatten().view(torch.uint8).numpy().tobytes()
-            if cache:
-                cache.put({names[item]: stored[names[item]]})
+        waiting, written = dict[str, bytes](), time.monotonic()
+        try:
+            for name, row in zip(map(names.__getitem__, missing), rows, strict=True):
+                if not row.isfinite().all():
+                    raise InputError(NOT_FINITE)
+                stored[name] = waiting[name] = row.to("cpu", dtype).flatten().view(torch.uint8).numpy().tobytes()
+                if cache and time.monotonic() - written >= PATIENCE:
+                    cache.put(waiting)
+                    waiting, written = {}, time.monotonic()
+        finally:
+            if cache and waiting:
+                cache.put(waiting)
     return torch.frombuffer(bytearray().join(stored[names[item]] for item in items), dtype=dtype).view(len(items), -1)
 
 

@@ -5,6 +5,7 @@ only 64 tokens, so we take the mean over utterances.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,7 @@ class DualEncoder(Encoder):
         self.similarity, self.model, self.settings = similarity, similarity.model, settings
         self.name, self.weights, self.fingerprint = self.model.name, self.model.weights, self.model.fingerprint
         self.width, self.device = self.model.width, self.model.device
+        self.title = lru_cache(4096)(lambda text: self.model.embed_texts([text]))  # the colours of a style share one
 
     def frames(self, video: Video, window: Window) -> Frames:
         interval = min(1 / self.settings.frame_rate, (video.duration - video.start) / FEWEST_FRAMES)
@@ -65,7 +67,7 @@ class DualEncoder(Encoder):
 
     def product(self, item: Item) -> Tensor:
         picture = self.model.resize(read_image(Path(item.image), item.where))
-        return fuse(self.model.embed_frames(picture[None]), self.texts([item.content[1]]))
+        return fuse(self.model.embed_frames(picture[None]), self.title(item.content[1]))
 
     def logits(self, frames: Tensor, conditions: Tensor, products: bool) -> Tensor:
         if products:

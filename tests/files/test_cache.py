@@ -1,6 +1,7 @@
 import hashlib
 import os
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -23,6 +24,19 @@ def test_finished_rows_outlive_an_interruption():
         features(Cache("a"), [1, 2, 3], compute, torch.bfloat16, "row")
     assert features(Cache("a"), [3, 1, 3], compute, torch.bfloat16, "row").tolist() == [[3, 3], [1, 1], [3, 3]]
     assert asked == [[1, 2, 3], [3]]
+
+
+def test_rows_are_written_a_few_seconds_at_a_time(monkeypatch):
+    def compute(missing):
+        for item in missing:
+            clock.append(item / 2)
+            yield torch.ones(2)
+
+    clock, writes = [0], []
+    monkeypatch.setattr("minitime.files.features.time", SimpleNamespace(monotonic=lambda: clock[-1]))
+    monkeypatch.setattr(Cache, "put", lambda self, values: writes.append(len(values)))
+    features(Cache("a"), range(1, 11), compute, torch.float32, "row")
+    assert writes == [4, 4, 2]
 
 
 def test_overflow_is_not_cached():
