@@ -64,13 +64,15 @@ def answer_scores(annotation: Annotation, row: Row) -> Iterator[dict[str, float]
 
 
 def segment_scores(annotation: Annotation, row: Row) -> Iterator[dict[str, float]]:
-    """Whether any retrieved segment is a true one (appendix A.2.2), beside as many that are drawn at random."""
+    """Whether any retrieved segment is a true one (appendix A.2.2), and the likeliest alone, each beside chance."""
     if annotation.windows and (segments := row.get("pred_segments")):
         true, picked = true_segments(annotation, row), [(start, end) for start, end, weight in segments if weight]
         misses = math.comb(len(segments) - len(true), len(picked)) / math.comb(len(segments), len(picked))
         yield {"segment_accuracy": bool({*true} & {*picked}), "segment_chance": 1 - misses}
+        likeliest = tuple(max(segments, key=lambda segment: segment[2])[:2])
+        yield {"segment_R1": likeliest in true and likeliest in picked, "segment_R1_chance": len(true) / len(segments)}
     elif annotation.windows and (not row or row.get("error")):
-        yield {"segment_accuracy": 0}
+        yield {"segment_accuracy": 0, "segment_R1": 0}
 
 
 def true_segments(annotation: Annotation, row: Row) -> list[Window]:

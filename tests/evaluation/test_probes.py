@@ -83,6 +83,9 @@ def test_segments_and_answers_by_hand():
     scores = score(rows, {"0": row, "1": row})
     names = "segment_accuracy", "segment_chance", "accuracy", "uniform_accuracy", "uniform_IoP"
     assert [scores[name] for name in names] == [50, 50, 100, 0, 10]
+    assert (scores["segment_R1"], scores["segment_R1_chance"]) == (0, 25)
+    row["pred_segments"][0][2] = 0.5
+    assert score(rows, {"0": row, "1": row})["segment_R1"] == 50
 
 
 def test_breakdown_by_hand():
