@@ -48,12 +48,15 @@ def step(model, loss):
 
 def ours(case, load):
     import minitime
+    from minitime.embeddings import batch_size
     from minitime.unitime import grammar
 
-    if case in FRAMES:
-        tower = minitime.load("siglip2", device="cpu").model.vision if case == "siglip" else smolvlm().vision
-        return lambda pixels: [tower(each[None]) for each in pixels]
+    if case == "siglip":
+        siglip = minitime.load("siglip2", device="cpu").model
+        return lambda pixels: [siglip.vision(batch) for batch in pixels.split(batch_size(siglip))]
     backbone = smolvlm()
+    if case == "smolvlm":
+        return lambda pixels: [backbone.vision(each[None]) for each in pixels]
     if case == "LoRA step":
         backbone.trainable("q,k,v,o,gate,up,down", 8, 8, 0.05)
         return step(backbone.decoder.train(), lambda video: our_loss(backbone.decoder, video, load["turns"]))

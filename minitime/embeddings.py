@@ -19,9 +19,14 @@ from minitime.files.video import Video
 VERSION = 1  # raise it when a change to decoding, resizing or the towers changes the embeddings
 
 
+def batch_size(model: Siglip) -> int:
+    """Frames at a time. A CPU is kept busy by few, and in bfloat16, with its weights prepacked, by one."""
+    return 16 if model.device.type != "cpu" else 1 if model.dtype == torch.bfloat16 else 4
+
+
 def frame_embeddings(model: Siglip, video: Video, indices: NDArray) -> Tensor:
     """(T, D) for the frames with these rising indices."""
-    size = 1 if model.device.type == "cpu" else 16  # one frame keeps a CPU busy
+    size = batch_size(model)
 
     def compute(missing: list[int]) -> Iterator[Tensor]:
         frames = map(model.resize, video.frames(video.times[missing]))

@@ -169,7 +169,7 @@ def colour_dataset(folder, name, videos, lengths=(3,), colours=tuple(COLOURS)):
 class ColourModel:
     """Stands in for SigLIP: a text that is a colour's name matches frames of that colour, by 15 logits."""
 
-    device, fingerprint, weights = CPU, "colours", "colours"
+    device, dtype, fingerprint, weights = CPU, torch.bfloat16, "colours", "colours"  # so frames come one by one
     name, width, tokenizer = "colours", 4, SimpleNamespace(encode=str.split)
 
     def __init__(self):

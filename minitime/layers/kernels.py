@@ -88,10 +88,13 @@ def dropout(x: Tensor, rate: float) -> tuple[Tensor, float]:
 
 def recomputed(work: Callable[..., Tensor], x: Tensor, *more: Any) -> Tensor:
     """work(x, *more), whose inner values are computed again for the backward pass (gradient checkpointing)."""
-    out = checkpoint(work, x, *more, use_reentrant=False)
-    if x.is_cpu and len(x) > ROWS and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)  # else the freed values stay resident, as holes between autograd's nodes
-    return out
+
+    def tidily(x: Tensor, *more: Any) -> Tensor:
+        if x.is_cpu and len(x) > ROWS and platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)  # else freed values stay resident, as holes between autograd's nodes
+        return work(x, *more)
+
+    return checkpoint(tidily, x, *more, use_reentrant=False)
 
 
 def by_rows(work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
