@@ -1,4 +1,4 @@
-"""Five ideas of UniTime and UniPro, drawn from the real code and real weights. It takes about a minute on a CPU.
+"""Five ideas of UniTime and UniPro, drawn from the real code and real weights. It takes a minute or two on a CPU.
 
 python examples/walkthrough.py
 """
