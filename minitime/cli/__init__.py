@@ -1,6 +1,5 @@
 """The `minitime` command. Results go to stdout; a user's mistake is one line on stderr and status 2."""
 
-import gc
 import io
 import os
 import sys
@@ -16,7 +15,6 @@ COMMANDS = {"infer": infer, "eval": eval, "train": train, "prepare": prepare}
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
-    gc.set_threshold(20_000)  # torch's import makes many objects that stay; searching them for cycles is slow
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a query's letters still gets the results
     try:
