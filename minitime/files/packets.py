@@ -100,6 +100,12 @@ class PacketTable:
                 self.times[at:] += self.times[:at].max() + self.lengths[at - 1] - self.times[at]
 
 
+def demux(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+    """As a method it would hold the reader that holds it, and that cycle would keep the decoder's frames in memory."""
+    with suppress(av.FFmpegError, IndexError):  # the table ends here too
+        yield from (packet for packet in container.demux(stream) if packet.size)
+
+
 class PacketReader:
     """Reads ranges of a table's packets, in rising order, seeking over long gaps."""
 
@@ -110,11 +116,7 @@ class PacketReader:
     def _open(self) -> None:
         self.container, self.stream = open_video(self.table.path)
         self.stream.cctx.thread_type = "AUTO"
-        self.packets, self.position = self._demux(), 0
-
-    def _demux(self) -> Iterator[av.Packet]:
-        with suppress(av.FFmpegError, IndexError):  # the table ends here too
-            yield from (packet for packet in self.container.demux(self.stream) if packet.size)
+        self.packets, self.position = demux(self.container, self.stream), 0
 
     def go_to(self, first: int) -> None:
         """Make key packet number `first` the next one."""
@@ -129,7 +131,7 @@ class PacketReader:
         for early in (0, 2, 20):  # seconds; some containers land after the time that is asked for
             with suppress(av.FFmpegError):
                 self.container.seek(pts - int(early / (self.stream.time_base or 1)), stream=self.stream)
-                for packet in (packets := self._demux()):
+                for packet in (packets := demux(self.container, self.stream)):
                     if (packet.pts, packet.size) == (pts, size):
                         self.packets, self.position = chain([packet], packets), first
                         return True

@@ -1,3 +1,4 @@
+import gc
 import random
 import wave
 from fractions import Fraction
@@ -46,6 +47,17 @@ def test_only_the_needed_packets_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(PacketReader, "read", lambda *args: (p for p in read(*args) if not numbers.append(p[0])))
     assert [number_of(frame) for frame in video.frames([10, 30.16])] == [250, 754]
     assert numbers == [250, 750, 751]
+
+
+def test_decoders_are_freed_without_the_cycle_collector(tmp_path):
+    path = write_video(tmp_path / "a.mp4", numbered(1000), 25, options=B_FRAMES)
+    gc.collect()
+    gc.disable()
+    try:
+        assert len(list(Video(path).frames([1, 30]))) == 2
+        assert not [each for each in gc.get_objects() if type(each) in (PacketReader, av.VideoCodecContext)]
+    finally:
+        gc.enable()
 
 
 def test_variable_frame_rate_and_a_late_start(tmp_path):
