@@ -1,25 +1,24 @@
-"""Byte-pair encoding (Sennrich et al., 2016), read from a `tokenizer.json`.
+"""Text to token ids and back, as a `tokenizer.json` says.
 
-Text is normalised and cut into words; a word starts as single symbols, and the pair of neighbours
-that was learnt earliest is merged until none is left. Two dialects cover our models: byte-level
-(Qwen, SmolVLM: a symbol is a byte) and byte-fallback (SigLIP 2, InternLM: a symbol is a character, and an
-unknown one becomes its bytes).
+Text is normalised and cut into words; a word starts as single symbols, which `merges.py` joins.
+Two dialects cover our models: byte-level (Qwen, SmolVLM: a symbol is a byte) and byte-fallback
+(SigLIP 2, InternLM: a symbol is a character, and an unknown one becomes its bytes).
 
 Text is always text: `encode` never gives a control token. Those are asked for by name, with `id`.
 """
 
-import heapq
 import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from functools import partial
-from itertools import count, pairwise
+from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from minitime.files.cache import Cache, digest
 from minitime.files.disk import read_json
+from minitime.files.merges import Merges, pack
 from minitime.types import InputError
 
 GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -29,6 +28,7 @@ VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 SPELLING = {byte: chr(byte) for byte in VISIBLE}
 SPELLING |= {byte: chr(256 + n) for n, byte in enumerate(sorted(set(range(256)) - set(VISIBLE)))}
 BYTE_OF = {character: byte for byte, character in SPELLING.items()}
+BYTE = re.compile("<0x[0-9A-F]{2}>")  # as a byte-fallback vocabulary spells it
 
 Step = Callable[[str], list[str]]  # rewrites a piece of text, or cuts it up
 
@@ -36,12 +36,10 @@ Step = Callable[[str], list[str]]  # rewrites a piece of text, or cuts it up
 class Tokenizer:
     def __init__(self, path: Path) -> None:
         try:
-            model = (spec := read_spec(path))["model"]
-            options = ("dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
-            if model["type"] != "BPE" or any(model.get(option) for option in options):
-                raise ValueError("it is not plain BPE")
-            self.vocab: dict[str, int] = model["vocab"]
-            self.ranks: dict[int, int] = dict(zip(model["merges"], count()))  # by `pair_number`
+            settings, merges, self._vocab = read_parts(path)
+            model = (spec := json.loads(settings))["model"]
+            self.alphabet: dict[str, int] = model["alphabet"]
+            self.merges = Merges(merges)
             self.byte_fallback = bool(model.get("byte_fallback"))
             self.steps = read_steps(spec["normalizer"]) + read_steps(spec["pre_tokenizer"])
             self.added: dict[str, int] = {token["content"]: token["id"] for token in spec["added_tokens"]}
@@ -53,7 +51,6 @@ class Tokenizer:
         longest_first = sorted(self.added, key=len, reverse=True)
         self.added_pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
         self.path = path
-        self.tokens: dict[int, str] = {}  # filled by the first `decode`
 
     def id(self, token: str) -> int:
         """The id of a control token."""
@@ -74,65 +71,46 @@ class Tokenizer:
         words = [text]
         for step in self.steps:
             words = [piece for word in words for piece in step(word) if piece]
-        return [self.vocab[symbol] for word in words for symbol in self._merge(self._symbols(word))]
+        return [id_ for word in words for id_ in self.merges.apply(self._symbols(word))]
 
-    def _symbols(self, word: str) -> list[str]:
-        symbols = []
+    def _symbols(self, word: str) -> list[int]:
+        ids = []
         for character in word:
-            if character in self.vocab:
-                symbols.append(character)
+            if character in self.alphabet:
+                ids.append(self.alphabet[character])
             elif self.byte_fallback:
-                symbols += [f"<0x{byte:02X}>" for byte in character.encode()]
-        return symbols
+                ids += [self.alphabet[f"<0x{byte:02X}>"] for byte in character.encode()]
+        return ids
 
-    def _merge(self, symbols: list[str]) -> list[str]:
-        """Pairs wait in a heap, since for SigLIP a whole text is one word. A symbol that was merged away is empty."""
-        symbols = ["", *symbols, ""]
-        before, after = list(range(-1, len(symbols))), list(range(1, len(symbols) + 1))
-
-        def rank(at: int) -> int | None:
-            left, right = symbols[at], symbols[after[at]]
-            return self.ranks.get(pair_number(self.vocab, left, right)) if left and right else None
-
-        heap = sorted((each, at) for at in range(len(symbols) - 1) if (each := rank(at)) is not None)
-        while heap:
-            queued, at = heapq.heappop(heap)
-            if rank(at) == queued:  # else a neighbour has changed since
-                gone = after[at]
-                symbols[at], symbols[gone] = symbols[at] + symbols[gone], ""
-                after[at], before[after[gone]] = after[gone], at
-                for left in (before[at], at):
-                    if (each := rank(left)) is not None:
-                        heapq.heappush(heap, (each, left))
-        return [symbol for symbol in symbols if symbol]
+    @cached_property
+    def tokens(self) -> dict[int, str]:
+        return {id_: token for token, id_ in (json.loads(self._vocab) | self.added).items()}
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`. An id past the vocabulary, as a padded output layer has, stands for nothing."""
-        self.tokens = self.tokens or {id_: token for token, id_ in (self.vocab | self.added).items()}
         return b"".join(self._bytes(self.tokens.get(id_, "")) for id_ in ids).decode(errors="replace")
 
     def _bytes(self, token: str) -> bytes:
         if not self.byte_fallback:
             return token.encode() if token in self.added else bytes(BYTE_OF[character] for character in token)
-        if re.fullmatch("<0x[0-9A-F]{2}>", token):
+        if BYTE.fullmatch(token):
             return bytes.fromhex(token[3:5])
         return token.replace("▁", " ").encode()
 
 
-def pair_number(vocab: dict[str, int], left: str, right: str) -> int:
-    return vocab[left] << 32 | vocab[right]
-
-
-def read_spec(path: Path) -> dict[str, Any]:
-    """The file, with each merge as one number. It is cached, since half a million pairs take seconds to parse."""
-    cache, name = Cache("tokenizers", 1), digest(path)
-    if stored := cache.get([name]):
-        return json.loads(stored[name])
-    model = (spec := read_json(path))["model"]
-    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model.get("merges", []))
-    model["merges"] = [pair_number(model["vocab"], left, right) for left, right in pairs]
-    cache.put({name: json.dumps(spec, separators=(",", ":")).encode()})
-    return spec
+def read_parts(path: Path) -> list[bytes]:
+    """The settings, the merges and the vocabulary. They are cached apart, since all of them take seconds to parse."""
+    cache, names = Cache("tokenizers", 2, digest(path)), ["settings", "merges", "vocab"]
+    if len(stored := cache.get(names)) < len(names):
+        model = (spec := read_json(path))["model"]
+        options = ("dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
+        if model["type"] != "BPE" or any(model.get(option) for option in options):
+            raise ValueError("it is not plain BPE")
+        vocab, pairs = model.pop("vocab"), model.pop("merges")
+        model["alphabet"] = {token: id_ for token, id_ in vocab.items() if len(token) == 1 or BYTE.fullmatch(token)}
+        merges = pack(vocab, (pair.split(" ") if isinstance(pair, str) else pair for pair in pairs))
+        cache.put(stored := dict(zip(names, [json.dumps(spec).encode(), merges, json.dumps(vocab).encode()])))
+    return [stored[name] for name in names]
 
 
 def read_steps(spec: dict[str, Any] | None) -> list[Step]:

@@ -7,7 +7,7 @@ import pytest
 
 from minitime import InputError
 from minitime.files.hub import Source
-from minitime.files.tokenizer import Tokenizer, pair_number
+from minitime.files.tokenizer import Tokenizer
 from tests.helpers import RECORDED, random_texts
 
 FAMILIES = sorted(path.parent for path in RECORDED.glob("*/tokenizer.json"))
@@ -16,8 +16,8 @@ FAMILIES = sorted(path.parent for path in RECORDED.glob("*/tokenizer.json"))
 @pytest.mark.parametrize("folder", FAMILIES, ids=lambda folder: folder.name)
 def test_recorded_ids_and_round_trip(folder):
     tokenizer, texts = Tokenizer(folder / "tokenizer.json"), random_texts(0, 60)
-    assert [tokenizer.encode(text) for text in texts] == json.loads((folder / "ids.json").read_text())
-    assert Tokenizer(folder / "tokenizer.json").ranks == tokenizer.ranks  # now from the cache
+    for each in (tokenizer, Tokenizer(folder / "tokenizer.json")):  # the second comes from the cache
+        assert [each.encode(text) for text in texts] == json.loads((folder / "ids.json").read_text())
     for text in random_texts(1, 100):
         text = unicodedata.normalize("NFC", text.replace("▁", " "))
         assert tokenizer.decode(tokenizer.encode(text)) == text
@@ -27,21 +27,22 @@ def test_recorded_ids_and_round_trip(folder):
 @pytest.mark.parametrize("folder", FAMILIES, ids=lambda folder: folder.name)
 def test_merging_from_a_heap_equals_the_plain_rule_and_is_not_quadratic(folder, monkeypatch):
     tokenizer, rng = Tokenizer(folder / "tokenizer.json"), random.Random(0)
+    model = json.loads((folder / "tokenizer.json").read_text())["model"]
+    ranks = {tuple(pair): rank for rank, pair in enumerate(model["merges"])}
 
     def plain(symbols):
-        pairs = (pair_number(tokenizer.vocab, *pair) for pair in pairwise(symbols))
-        if not (known := [(tokenizer.ranks[pair], at) for at, pair in enumerate(pairs) if pair in tokenizer.ranks]):
-            return symbols
+        if not (known := [(ranks[pair], at) for at, pair in enumerate(pairwise(symbols)) if pair in ranks]):
+            return [model["vocab"][symbol] for symbol in symbols]
         _, at = min(known)
         return plain([*symbols[:at], symbols[at] + symbols[at + 1], *symbols[at + 2 :]])
 
-    words = [word for word in tokenizer.vocab if 1 < len(word) < 5]
+    words = [word for word in model["vocab"] if 1 < len(word) < 5]
     for count in range(30):
-        symbols = tokenizer._symbols("".join(rng.choices(words, k=count)))
-        assert tokenizer._merge(symbols) == plain(symbols)
-    lookups, symbols = [], 20 * symbols
-    monkeypatch.setattr("minitime.files.tokenizer.pair_number", lambda *given: lookups.append(1) or pair_number(*given))
-    assert len(tokenizer._merge(symbols)) < len(symbols) and len(lookups) < 6 * len(symbols)
+        ids = tokenizer._symbols("".join(rng.choices(words, k=count)))
+        assert tokenizer.merges.apply(ids) == plain([tokenizer.tokens[each] for each in ids])
+    lookups, ids, find = [], 20 * ids, tokenizer.merges.find
+    monkeypatch.setattr(tokenizer.merges, "find", lambda *pair: lookups.append(pair) or find(*pair))
+    assert len(tokenizer.merges.apply(ids)) < len(ids) and len(lookups) < 3 * len(ids)
 
 
 def test_an_unknown_step_is_refused(tmp_path):
