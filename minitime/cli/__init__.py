@@ -1,5 +1,7 @@
 """The `minitime` command. Results go to stdout; a user's mistake is one line on stderr and status 2."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,6 +17,7 @@ COMMANDS = {"infer": infer, "eval": eval, "train": train, "prepare": prepare}
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
+    atexit.register(gc.freeze)  # else Python searches all of torch for cycles on its way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a query's letters still gets the results
     try:

@@ -1,9 +1,10 @@
 """A video file as a table of compressed packets, one to a frame, in the order that they are stored.
 
-The table is made by reading every packet once without decoding it, which is quick. It says when
-each frame is shown and where decoding can start, whatever the file's header claims.
+The table is made by reading every packet once without decoding it, and a long one is cached. It says
+when each frame is shown and where decoding can start, whatever the file's header claims.
 """
 
+import io
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,12 +16,14 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from minitime.files.cache import Cache, digest
 from minitime.files.limits import MAX_FRAMES, check_size, too_long
 from minitime.types import InputError
 
 # FFmpeg also "plays" text, single pictures, and playlists that point to other files.
 NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "image2", "hls", "dash", "concat", "imf"}
 SEEK_BEYOND = 100  # packets; a shorter gap is quicker to read through
+WORTH_KEEPING = 5000  # packets; a shorter table is made again about as quickly as it is stored
 NO_TIME = -(2**63)
 
 
@@ -59,32 +62,42 @@ class PacketTable:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.incomplete = False  # the file ends before its header says that it does
-        rows, reach = array("q"), dict[int, int]()
         container, stream = open_video(path)
         with container:
-            try:
-                for packet in container.demux():
-                    pts = NO_TIME if packet.pts is None else packet.pts
-                    length = packet.duration or 0
-                    reach[packet.stream_index] = max(pts + length, reach.get(packet.stream_index, 0))
-                    if packet.size and packet.stream_index == stream.index:
-                        rows.extend((pts, packet.size, length, packet.is_keyframe, packet.is_discard))
-                        if len(rows) > 5 * MAX_FRAMES:
-                            raise too_long(path)
-            except (av.FFmpegError, IndexError):  # PyAV trips over a stream that only appears mid-file
-                self.incomplete = True
-            if not rows:
-                raise InputError(f"{path}: holds no video frames; copy or download it again")
-            self.pts, self.sizes, lengths, key, discard = np.array(rows).reshape(-1, 5).T
-            self.key, self.shown = key > 0, discard == 0  # an edit list can hide frames that others need
-            self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
-            tick = float(stream.time_base or 0)
-            self.lengths = lengths * tick
-            self.times = self.pts * tick - (container.start_time or 0) / av.time_base
-            self._mend_times(container, stream)
-            end = max(ticks * float(container.streams[index].time_base or 0) for index, ticks in reach.items())
-            self.incomplete |= self.timed and end < (container.duration or 0) / av.time_base - 1
+            cache, name = Cache("packets", 1, av.__version__), digest(path)
+            if stored := cache.get([name]):
+                vars(self).update({k: v if v.ndim else v.item() for k, v in np.load(io.BytesIO(stored[name])).items()})
+                return
+            self._scan(container, stream)
+        if len(self.times) >= WORTH_KEEPING:
+            np.savez_compressed(file := io.BytesIO(), **{k: v for k, v in vars(self).items() if k != "path"})
+            cache.put({name: file.getvalue()})
+
+    def _scan(self, container: InputContainer, stream: VideoStream) -> None:
+        self.incomplete = False  # the file ends before its header says that it does
+        rows, reach = array("q"), dict[int, int]()
+        try:
+            for packet in container.demux():
+                pts = NO_TIME if packet.pts is None else packet.pts
+                length = packet.duration or 0
+                reach[packet.stream_index] = max(pts + length, reach.get(packet.stream_index, 0))
+                if packet.size and packet.stream_index == stream.index:
+                    rows.extend((pts, packet.size, length, packet.is_keyframe, packet.is_discard))
+                    if len(rows) > 5 * MAX_FRAMES:
+                        raise too_long(self.path)
+        except (av.FFmpegError, IndexError):  # PyAV trips over a stream that only appears mid-file
+            self.incomplete = True
+        if not rows:
+            raise InputError(f"{self.path}: holds no video frames; copy or download it again")
+        self.pts, self.sizes, lengths, key, discard = np.array(rows).reshape(-1, 5).T
+        self.key, self.shown = key > 0, discard == 0  # an edit list can hide frames that others need
+        self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        tick = float(stream.time_base or 0)
+        self.lengths = lengths * tick
+        self.times = self.pts * tick - (container.start_time or 0) / av.time_base
+        self._mend_times(container, stream)
+        end = max(ticks * float(container.streams[index].time_base or 0) for index, ticks in reach.items())
+        self.incomplete |= self.timed and end < (container.duration or 0) / av.time_base - 1
 
     def _mend_times(self, container: InputContainer, stream: VideoStream) -> None:
         steps = np.diff(self.times)

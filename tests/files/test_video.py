@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from minitime import InputError
-from minitime.files.packets import PacketReader
+from minitime.files.packets import PacketReader, PacketTable
 from minitime.files.video import Video
 from tests.helpers import number_of, numbered, reference_data, write_video
 
@@ -47,6 +47,18 @@ def test_only_the_needed_packets_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(PacketReader, "read", lambda *args: (p for p in read(*args) if not numbers.append(p[0])))
     assert [number_of(frame) for frame in video.frames([10, 30.16])] == [250, 754]
     assert numbers == [250, 750, 751]
+
+
+@pytest.mark.parametrize("name", ["b_frames.mp4", "bare.h264", "broadcast.ts"])
+def test_a_cached_table_equals_a_fresh_one_and_follows_the_content(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("minitime.files.packets.WORTH_KEEPING", 1)
+    for count in (60, 40):
+        fresh = PacketTable(path := write_video(tmp_path / name, numbered(count), 25, options=B_FRAMES))
+        with monkeypatch.context() as patch:
+            patch.delattr(PacketTable, "_scan")
+            cached = PacketTable(path)
+        np.testing.assert_equal(vars(cached), vars(fresh))
+        assert len(cached.times) == count and cached.incomplete is False
 
 
 def test_decoders_are_freed_without_the_cycle_collector(tmp_path):
