@@ -8,9 +8,11 @@ the whole-process cases on the video beside it, and checks our accuracy against 
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import sides
 from measure import empty_cache, process, show, timed
@@ -93,10 +95,10 @@ def whole_processes(annotations, model_folder, scratch):
     ours = [HERE.parent / "infer.py", "--device", "cpu", "--json", video]
     theirs = [HERE / "baseline_siglip.py", model_folder, Path(cache["MINITIME_CACHE"], "saved.pt"), video]
     process(*ours[:-1], sides.DEMO, "a cat", **cache)  # the model has been used before; this video has not
-    for name, query in (("first query", queries[0]), ("further query", queries[len(queries) // 2])):
-        show(
-            f"{annotations.parent.name}, {name}", process(*ours, query, **cache)[0], baseline=process(*theirs, query)[0]
-        )
+    for name, some in (("first query", queries[:1]), ("further query", queries[1 :: math.ceil(len(queries) / 8)])):
+        runs = [(process(*ours, query, **cache)[0], process(*theirs, query)[0]) for query in some]
+        mine, other = ({key: fmean(run[key] for run in side) for key in side[0]} for side in zip(*runs))
+        show(f"{annotations.parent.name}, {name} (mean of {len(some)})", mine, baseline=other)
     best = [Moment(**result["moments"][0]) for result in process(*ours, *queries, **cache)[1]["results"]]
     both = best, [Moment(*window, 1) for window in process(*theirs, *queries)[1]]
     a, b = (

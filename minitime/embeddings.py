@@ -1,7 +1,7 @@
 """SigLIP embeddings of a video's frames and of texts, each computed once and kept on disk.
 
-Matrix products round differently in batches of different sizes. Every batch here has the same
-size, so an embedding has the same bits whatever was computed along with it.
+Matrix products round differently in batches of different sizes. All batches of one cache have the
+same size, so an embedding has the same bits whatever was computed along with it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,16 +24,16 @@ def batch_size(model: Siglip) -> int:
     return 16 if model.device.type != "cpu" else 1 if model.dtype == torch.bfloat16 else 4
 
 
-def frame_embeddings(model: Siglip, video: Video, indices: NDArray) -> Tensor:
-    """(T, D) for the frames with these rising indices."""
-    size = batch_size(model)
+def frame_embeddings(model: Siglip, video: Video, indices: NDArray, few: bool = False) -> Tensor:
+    """(T, D) for the frames with these rising indices. Where only a `few` may be needed, a CPU takes each alone."""
+    size = 1 if few and model.device.type == "cpu" else batch_size(model)
 
     def compute(missing: list[int]) -> Iterator[Tensor]:
         frames = map(model.resize, video.frames(video.times[missing]))
         while batch := list(islice(frames, size)):
             yield from model.embed_frames(torch.stack(batch + batch[-1:] * (size - len(batch))))[: len(batch)]
 
-    cache = Cache("frames", VERSION, model.fingerprint, video.digest)
+    cache = Cache("few frames" if few else "frames", VERSION, model.fingerprint, video.digest)
     return features(cache, indices.tolist(), compute, torch.float32, "frame")
 
 

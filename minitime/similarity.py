@@ -2,7 +2,7 @@
 
 Some frames are like any sentence, so each frame's score is lowered by its soft maximum over a bank
 of everyday captions. A long video is searched coarse to fine: first every few seconds, then
-densely around the edges of each query's own best moments.
+by bisection at the edges of each query's own best moments.
 
 The constants here and in `peaks.py` were set on the validation split of Spliced (docs/siglip2.md).
 """
@@ -30,7 +30,8 @@ from minitime.types import MAX_MOMENTS, Moment, Result, Stage
 STEP = 1.0  # seconds between frames, at their densest...
 FEWEST_FRAMES = 16  # ...unless a video is so short that this would give fewer frames
 COARSE_STEPS = {128: 3, 1800: 4}  # in a video of more seconds than this, the first look takes one frame in so many
-REFINED_STEPS = 2  # how far around an edge the second look goes
+SHARP_STEPS = 0.6  # an edge with a seen frame this near needs no closer look
+ROUNDS = 6  # of closer looks, at most; two are enough unless the best moment changes
 SCALE = 100  # from a cosine to about the logit that SigLIP was trained with
 BANK_WEIGHT = 0.6
 BANK_TEXTS, BANK_VECTORS = (Path(__file__).parent / "data" / name for name in ("bank.txt", "bank.safetensors"))
@@ -70,23 +71,22 @@ class Similarity(Grounder):
     def search(self, video: Video, queries: list[str]) -> list[Result]:
         step = min(STEP, (video.duration - video.start) / FEWEST_FRAMES)
         texts = text_embeddings(self.model, queries).numpy()
-        first = dense = sampling.every(video, step)
+        first = sampling.every(video, step)
         if strides := [stride for seconds, stride in COARSE_STEPS.items() if video.duration > seconds]:
             first = sampling.prefer_keys(video, sampling.every(video, max(strides) * step), step)
-        look = self.look(video, first, frame_embeddings(self.model, video, first).numpy(), step)
-        answers = [moments(look, text) for text in texts]
-        trails = [[curve(look, text)] for text in texts]
+        frames = frame_embeddings(self.model, video, first).numpy()
+        look, known = self.look(video, first, frames, step), dict(zip(first, frames))
+        results, seen = [answer(look, *each) for each in zip(queries, texts)], [first] * len(queries)
 
-        if first is not dense:  # the frames of all queries are encoded together, but each query sees only its own
-            owns = [np.union1d(first, around(video, dense, answer, step)) for answer in answers]
-            shared = np.unique(np.concatenate(owns))
-            frames = frame_embeddings(self.model, video, shared).numpy()
-            for number, (own, text) in enumerate(zip(owns, texts)):
-                look = self.look(video, own, frames[np.searchsorted(shared, own)], step)
-                answers[number], trails[number] = moments(look, text), [curve(look, text)]
-        return [
-            Result(query, each[0].score >= 0.5, each, trail) for query, each, trail in zip(queries, answers, trails)
-        ]
+        for _ in range(ROUNDS if strides else 0):  # all queries' frames are encoded together, but each sees its own
+            wanted = [blurred_edges(video, own, result.moments, step) for own, result in zip(seen, results)]
+            if len(shared := np.unique(np.concatenate(wanted))):
+                known.update(zip(shared, frame_embeddings(self.model, video, shared, few=True).numpy()))
+            for number in np.flatnonzero(list(map(len, wanted))):
+                own = seen[number] = np.union1d(seen[number], wanted[number])
+                look = self.look(video, own, np.stack([known[index] for index in own]), step)
+                results[number] = answer(look, queries[number], texts[number])
+        return results
 
     def look(self, video: Video, indices: NDArray, frames: NDArray, step: float) -> Look:
         edges = sampling.edges(video, indices)
@@ -111,7 +111,16 @@ def moments(look: Look, text: NDArray) -> list[Moment]:
     ]
 
 
-def around(video: Video, dense: NDArray, answer: list[Moment], step: float) -> NDArray:
-    """Those of the `dense` frames that are near an edge of the best moment, or of another likely one."""
-    edges = [edge for m in answer if m is answer[0] or m.score >= 0.5 for edge in (m.start, m.end)]
-    return dense[(abs(video.times[dense, None] - edges) <= REFINED_STEPS * step).any(1)]
+def answer(look: Look, query: str, text: NDArray) -> Result:
+    found = moments(look, text)
+    return Result(query, found[0].score >= 0.5, found, [curve(look, text)])
+
+
+def blurred_edges(video: Video, seen: NDArray, found: list[Moment], step: float) -> NDArray:
+    """The frames at those edges of the best moment, and of other likely ones, that are far from all `seen` frames.
+
+    An edge lies midway between two seen frames, so each such look halves its error.
+    """
+    edges = np.array([edge for m in found if m is found[0] or m.score >= 0.5 for edge in (m.start, m.end)])
+    far = abs(video.times[seen, None] - edges).min(0) > SHARP_STEPS * step
+    return np.setdiff1d(video.index_at(edges[far]), seen)

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 
 import pytest
@@ -34,7 +35,15 @@ def test_recurring_and_absent_events(model, tmp_path):
 def test_a_long_video_goes_coarse_to_fine(model, tmp_path, seconds, stride):
     video = colour_video(tmp_path / "a.mp4", [("blue", 500), ("red", 8), ("blue", seconds - 508)], fps=2)
     assert windows(model.ground(video, "red")[0]) == [pytest.approx((500, 508), abs=0.5)]
-    assert model.model.frames_seen <= seconds / stride + 10
+    assert model.model.frames_seen <= seconds / stride + 8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bisection_finds_any_edge_to_half_a_second(model, tmp_path, seed):
+    rng = random.Random(seed)
+    start, length = rng.choice([1, rng.randrange(100), 130]), rng.randrange(7, 19)
+    video = colour_video(tmp_path / "a.mp4", [("blue", start), ("red", length), ("blue", 149 - start - length)])
+    assert windows(model.ground(video, "red")[0]) == [pytest.approx((start, start + length), abs=0.6)]
 
 
 def test_the_cache_is_keyed_by_content(model, tmp_path):
