@@ -17,6 +17,8 @@ from statistics import fmean
 import sides
 from measure import empty_cache, process, show, timed
 
+from minitime.cli.train import huge_pages
+
 HERE = Path(__file__).parent
 CASES = ["one query", "16 queries", "LoRA step", "siglip", "smolvlm"]
 GFLOP = {"siglip": 35.5, "smolvlm": 214.3}  # of a frame's matrix products
@@ -126,7 +128,11 @@ if __name__ == "__main__":
         )
         for case in args.only:
             names = ["minitime", "baseline", *["stronger"] * (case in ("16 queries", "LoRA step"))]
-            runs = {name: process(HERE / "sides.py", name, case, workload) for name in names}
+            pages = huge_pages() if case == "LoRA step" else {}  # as train.py does; the stronger baseline gets them too
+            runs = {
+                name: process(HERE / "sides.py", name, case, workload, **{} if name == "baseline" else pages)
+                for name in names
+            }
             figures = {
                 name: usage | {"seconds": seconds / sides.FRAMES.get(case, 1)}
                 for name, (usage, seconds) in runs.items()
@@ -135,6 +141,6 @@ if __name__ == "__main__":
             if case in GFLOP:
                 print(f"{case}: the matrix floor is {GFLOP[case] / facts['GFLOP/s'] / ours['seconds']:.0%} of our time")
             if args.profile:
-                print(f"{case}: {process(HERE / 'sides.py', 'profile', case, workload)[1]}", flush=True)
+                print(f"{case}: {process(HERE / 'sides.py', 'profile', case, workload, **pages)[1]}", flush=True)
         for annotations in args.videos:
             whole_processes(annotations, facts["siglip"], scratch)

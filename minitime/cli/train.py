@@ -1,6 +1,7 @@
 """Train a model by a recipe. The same command goes on with a run that was stopped; torchrun spreads it over GPUs."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -37,11 +38,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser, "UniPro's recipes", unipro.Align, unipro.Design, unipro.Moments)
 
 
+def huge_pages() -> dict[str, str]:
+    """torch's switch for them, read at its first tensor. Small pages cost a step on a CPU a sixth of its time."""
+    return {"THP_MEM_ALLOC_ENABLE": "1"} if Path("/sys/kernel/mm/transparent_hugepage").exists() else {}
+
+
 def run(args: Namespace) -> None:
     (usual, kinds), chosen = RECIPES[args.recipe], given(args)
     settings = share_out(chosen, *kinds)[0]
     if args.catalog and args.recipe == "unitime":
         raise InputError("the unitime recipe takes no catalog; leave it out")
+    for name, value in huge_pages().items():
+        os.environ.setdefault(name, value)
 
     from minitime import loading, processes
     from minitime.backbones.backbone import Backbone

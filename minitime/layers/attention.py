@@ -19,11 +19,19 @@ class Visibility(NamedTuple):
     causal: int
     masks: Sequence[Tensor] = ()
 
+    def tail(self, device: torch.device) -> "Visibility":
+        """Only the tokens after the opening or, if there are none, the last one."""
+        return Visibility(0, self.masks or [torch.ones(1, self.causal, dtype=torch.bool, device=device)])
+
 
 def attend(q: Tensor, k: Tensor, v: Tensor, visibility: Visibility) -> Tensor:
-    """Queries (N, L, E), keys and values (G, S, E), to (N, L, E). N / G heads share each key head."""
+    """Queries (N, L, E), keys and values (G, S, E), to (N, L, E). N / G heads share each key head.
+
+    A `visibility` of fewer than L tokens is that of the last ones, and only their rows are given.
+    """
     causal, masks = visibility
-    opening, *rest = q[None].split([causal, *map(len, masks)], 2)
+    sizes = [causal, *map(len, masks)]
+    _, opening, *rest = q[None].split([q.shape[1] - sum(sizes), *sizes], 2)
     k, v = k[None], v[None]
     parts = [attention(opening, k[:, :, :causal], v[:, :, :causal], causal=True)] if causal else []
     for rows, mask in zip(rest, masks):

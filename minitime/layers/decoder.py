@@ -83,7 +83,8 @@ class Layer(nn.Module):
         self.mlp = GatedMLP(config.width, config.hidden)
 
     def forward(self, x: Tensor, rotation: rope.Rotation, visibility: Visibility, cache: KVCache | None) -> Tensor:
-        x = x + self.self_attn(self.input_layernorm(x), rotation, visibility, cache)
+        attended = self.self_attn(self.input_layernorm(x), rotation, visibility, cache)
+        x = x[-len(attended) :] + attended
         return by_rows(lambda rows: rows + self.mlp(self.post_attention_layernorm(rows)), x)
 
 
@@ -103,11 +104,13 @@ class Decoder(nn.Module):
         visibility: Visibility,
         caches: Sequence[KVCache] | None = None,
         recompute: bool = False,
+        tail: bool = False,
     ) -> Tensor:
         """Embeddings (L, D) at positions (3, L) to hidden states (L, D).
 
         `caches`, one to a layer, hold the tokens before these and take these in. With `recompute`
         (gradient checkpointing) only each layer's input is kept for the backward pass.
+        With `tail`, only the states of `visibility.tail` are given, which saves most of the last layer.
         Embeddings that are wider than D carry additions to the first layers' outputs (DeepStack).
         """
         x, *deep = x.split(self.config.width, -1)
@@ -115,11 +118,13 @@ class Decoder(nn.Module):
         cos, sin = rope.rotation(positions.to(x.device), self.config.axes, speeds)
         rotation = cos.to(x.dtype), sin.to(x.dtype)
         for number, layer in enumerate(self.layers):
+            if tail and layer is self.layers[-1]:
+                visibility = visibility.tail(x.device)
             if recompute:
                 x = recomputed(layer, x, rotation, visibility, None)
             else:
                 x = layer(x, rotation, visibility, caches[number] if caches else None)
-            x = x + deep[number] if number < len(deep) else x
+            x = x + deep[number][-len(x) :] if number < len(deep) else x
         return self.norm(x)
 
     def embed(self, ids: Sequence[int]) -> Tensor:

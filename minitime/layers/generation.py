@@ -24,7 +24,7 @@ class Prefix:
     def __init__(self, decoder: Decoder, embeddings: Tensor, positions: Tensor) -> None:
         self.decoder, self.positions, self.device = decoder, positions, embeddings.device
         self.caches = [KVCache() for _ in decoder.layers]
-        decoder(embeddings, positions, Visibility(len(embeddings)), self.caches)
+        decoder(embeddings, positions, Visibility(len(embeddings)), self.caches, tail=True)
         self.prune()
 
     def prune(self) -> None:

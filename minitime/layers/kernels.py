@@ -4,6 +4,7 @@ import ctypes
 import platform
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +13,14 @@ import torch.nn.functional as F
 from einops import rearrange, repeat
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts, noop_context_fn
 
 from minitime.device import has_native_bfloat16
 
 BLOCK, SCORES = 128, 2**21  # queries at a time, and about how many scores, so that they stay in a CPU's cache
 ROWS, GPU_ROWS = 1024, 3072  # of a part; with smaller ones a GPU waits for Python
 LONG = 8192  # tokens from which training computes each part again, rather than keep its inner values
+CPU_ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
 UNPLANNED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
@@ -87,14 +89,19 @@ def dropout(x: Tensor, rate: float) -> tuple[Tensor, float]:
 
 
 def recomputed(work: Callable[..., Tensor], x: Tensor, *more: Any) -> Tensor:
-    """work(x, *more), whose inner values are computed again for the backward pass (gradient checkpointing)."""
+    """work(x, *more), whose inner values are computed again for the backward pass (gradient checkpointing).
+
+    A CPU keeps what attention gave, which is small and slow to compute. On a GPU that would pass the memory targets.
+    """
+    large = x.is_cpu and len(x) > ROWS
 
     def tidily(x: Tensor, *more: Any) -> Tensor:
-        if x.is_cpu and len(x) > ROWS and platform.libc_ver()[0] == "glibc":
+        if large and platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)  # else freed values stay resident, as holes between autograd's nodes
         return work(x, *more)
 
-    return checkpoint(tidily, x, *more, use_reentrant=False)
+    keep = partial(create_selective_checkpoint_contexts, [CPU_ATTENTION]) if large else noop_context_fn
+    return checkpoint(tidily, x, *more, use_reentrant=False, context_fn=keep)
 
 
 def by_rows(work: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

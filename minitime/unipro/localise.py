@@ -1,5 +1,6 @@
 """Stage III (appendix B.2): the anchors and the decoder learn, from the frozen encoder's cached tokens."""
 
+import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -24,6 +25,8 @@ from minitime.unipro.model import Part, UniPro
 from minitime.unipro.parts import Parts
 from minitime.unipro.settings import Design, Moments
 from minitime.unipro.stage import Stage
+
+log = logging.getLogger("minitime")
 
 Condition = str | Item  # a text query, or a product
 Truth = dict[Condition, list[Window]]
@@ -64,6 +67,8 @@ class MomentsRecipe(Stage):
         self.options = Moments().changed(own)
         if self.options.splice and self.backbone:
             raise InputError("splice needs frames that are encoded apart, as SigLIP's are; leave it out")
+        if self.options.blend and not self.options.splice:
+            log.warning("blend does nothing without splice; add --splice 1")
         self.entries = [
             (video, transcript, window, truth)
             for video in data

@@ -18,7 +18,7 @@ def packed_loss(decoder: Decoder, video: Tensor, positions: Tensor, turns: Seque
     runs = [question + answer[:-1] for question, answer in turns]  # the last token is only predicted
     lengths = [len(run) for run in runs]
     embeddings = join([video, decoder.embed([token for run in runs for token in run])])
-    hidden = decoder(embeddings, *pack(positions, lengths, video.device), recompute=recompute)[len(video) :]
+    hidden = decoder(embeddings, *pack(positions, lengths, video.device), recompute=recompute, tail=True)
     rows = [row for end, (_, answer) in zip(accumulate(lengths), turns) for row in range(end - len(answer), end)]
     targets = torch.tensor([token for _, answer in turns for token in answer], device=video.device)
     return F.cross_entropy(decoder.logits(hidden[rows]), targets, reduction="sum")

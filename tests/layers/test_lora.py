@@ -10,6 +10,7 @@ from minitime import InputError
 from minitime.files import safetensors
 from minitime.layers.adapter import CONFIG, TENSORS, save_adapter
 from minitime.layers.attention import Visibility
+from minitime.layers.kernels import CPU_ATTENTION
 from minitime.layers.lora import add_lora, lora_layers, merge_lora
 from tests.helpers import (
     CHAT_FAMILIES,
@@ -25,20 +26,39 @@ from tests.helpers import (
 A = "base_model.model.model.language_model.layers.0.self_attn.q_proj.lora_A.weight"
 
 
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.calls.append((operation, args))
+        return operation(*args, **kwargs or {})
+
+
 def test_checkpointing_does_not_repeat_a_layers_last_product():
     decoder, (x, positions) = random_decoder(random.Random(0)), random_prefix(random.Random(0))
     add_lora(decoder.requires_grad_(False), ["up_proj", "down_proj"], 2, 2)
-    shapes = []
-
-    class Products(TorchDispatchMode):
-        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-            if operation is torch.ops.aten.addmm_.default:
-                shapes.append(args[2].shape)
-            return operation(*args, **kwargs or {})
-
-    with Products():
+    with Operations() as seen:
         decoder(x, positions, Visibility(len(x)), recompute=True).sum().backward()
+    shapes = [args[2].shape for operation, args in seen.calls if operation is torch.ops.aten.addmm_.default]
     assert (shapes.count((12, 20)), shapes.count((20, 12))) == (4, 2)  # up twice in each of two layers, down once
+
+
+@pytest.mark.parametrize("long", [2, 1000])
+def test_checkpointing_a_long_sequence_keeps_attention_and_the_gradient(monkeypatch, long):
+    monkeypatch.setattr("minitime.layers.kernels.ROWS", 2)
+    monkeypatch.setattr("minitime.layers.kernels.LONG", long)
+    decoder, (x, positions) = random_decoder(random.Random(0)), random_prefix(random.Random(0))
+    add_lora(decoder.requires_grad_(False).train(), ["q_proj", "down_proj"], 2, 2, dropout=0.5)
+    gradients, parameters = [], [each for each in decoder.parameters() if each.requires_grad]
+    for recompute in (False, True):
+        torch.manual_seed(0)
+        with Operations() as seen:
+            hidden = decoder(x, positions, Visibility(len(x)), recompute=recompute)
+            gradients.append(torch.cat([g.flatten() for g in torch.autograd.grad(hidden[:, 0].sum(), parameters)]))
+        assert [operation for operation, _ in seen.calls].count(CPU_ATTENTION) == len(decoder.layers)
+    assert_close(*gradients)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -34,12 +34,14 @@ def test_running_equals_dense_equals_alone_with_gradients(seed):
 
     expected = with_gradient(torch.cat([alone(query) for query in queries.split(lengths)]))
     for hidden in (
-        decoder(everything, positions, Visibility(0, [mask])),
-        decoder(everything, *pack(at, lengths, CPU)),
-        decoder(everything, *pack(at, lengths, CPU), recompute=True),
+        decoder(everything, positions, Visibility(0, [mask]))[len(video) :],
+        decoder(everything, *pack(at, lengths, CPU))[len(video) :],
+        decoder(everything, *pack(at, lengths, CPU), recompute=True, tail=True),
     ):
-        for ours, theirs in zip(with_gradient(hidden[len(video) :]), expected):
+        for ours, theirs in zip(with_gradient(hidden), expected):
             assert_close(ours, theirs, 2e-5)
+    whole = video, at, Visibility(len(video))
+    assert_close(decoder(*whole, tail=True), decoder(*whole)[-1:], 2e-5)
 
 
 def test_no_mask_is_square():
