@@ -2,8 +2,9 @@
 
     python benchmarks/speed.py [--only CASE ...] [--profile] [--videos ANNOTATIONS ...]
 
-First it checks that both compute the same in float32. Each of ANNOTATIONS, as join.py writes them, adds
-the whole-process cases on the video beside it, and checks our accuracy against the baseline's.
+First it checks that both compute the same in float32. A machine's pace drifts, so minitime runs before and after
+each baseline, and its figure is the mean. Each of ANNOTATIONS, as join.py writes them, adds the whole-process cases
+on the video beside it, and checks our accuracy against the baseline's.
 """
 
 import argparse
@@ -87,6 +88,15 @@ def prepare(path):
     }
 
 
+def side(name, case, workload, environment):
+    usage, seconds = process(HERE / "sides.py", name, case, workload, **environment)
+    return usage | {"seconds": seconds / sides.FRAMES.get(case, 1)}
+
+
+def mean(runs):
+    return {key: fmean(run[key] for run in runs) for key in runs[0]}
+
+
 def whole_processes(annotations, model_folder, scratch):
     from minitime import Moment, Result, metrics
     from minitime.files.annotations import read_annotations
@@ -99,7 +109,7 @@ def whole_processes(annotations, model_folder, scratch):
     process(*ours[:-1], sides.DEMO, "a cat", **cache)  # the model has been used before; this video has not
     for name, some in (("first query", queries[:1]), ("further query", queries[1 :: math.ceil(len(queries) / 8)])):
         runs = [(process(*ours, query, **cache)[0], process(*theirs, query)[0]) for query in some]
-        mine, other = ({key: fmean(run[key] for run in side) for key in side[0]} for side in zip(*runs))
+        mine, other = map(mean, zip(*runs))
         show(f"{annotations.parent.name}, {name} (mean of {len(some)})", mine, baseline=other)
     best = [Moment(**result["moments"][0]) for result in process(*ours, *queries, **cache)[1]["results"]]
     both = best, [Moment(*window, 1) for window in process(*theirs, *queries)[1]]
@@ -127,17 +137,13 @@ if __name__ == "__main__":
             f"both agree in float32; {facts['tokens']} tokens, {facts['threads']} threads, {facts['GFLOP/s']} GFLOP/s"
         )
         for case in args.only:
-            names = ["minitime", "baseline", *["stronger"] * (case in ("16 queries", "LoRA step"))]
             pages = huge_pages() if case == "LoRA step" else {}  # as train.py does; the stronger baseline gets them too
-            runs = {
-                name: process(HERE / "sides.py", name, case, workload, **{} if name == "baseline" else pages)
-                for name in names
-            }
-            figures = {
-                name: usage | {"seconds": seconds / sides.FRAMES.get(case, 1)}
-                for name, (usage, seconds) in runs.items()
-            }
-            show(case, ours := figures.pop("minitime"), **figures)
+            mine, others = [side("minitime", case, workload, pages)], {}
+            for name in ["baseline", *["stronger"] * (case in ("16 queries", "LoRA step"))]:
+                others[name] = side(name, case, workload, pages if name == "stronger" else {})
+                mine.append(side("minitime", case, workload, pages))
+            show(case, ours := mean(mine), **others)
+            print(f"{case}: our runs took {', '.join(f'{run["seconds"]:.3g}' for run in mine)} seconds")
             if case in GFLOP:
                 print(f"{case}: the matrix floor is {GFLOP[case] / facts['GFLOP/s'] / ours['seconds']:.0%} of our time")
             if args.profile:

@@ -159,9 +159,10 @@ def test_a_setting_of_another_recipe_is_refused(folder, tmp_path, capsys):
     assert "does not take the setting curve" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("design", ["", "--curve --splice 1 --blend 0.5", "--no-temporal", "--no-separate"])
-def test_every_head_opens_with_the_weights_that_were_saved(folder, tmp_path, design):
+@pytest.mark.parametrize("design", ["--blend 1", "--curve --splice 1 --blend 0.5", "--no-temporal", "--no-separate"])
+def test_every_head_opens_with_the_weights_that_were_saved(folder, tmp_path, caplog, design):
     extra = f"--width 16 --anchors 8 {design}"
     assert main(["train", *command("unipro-moments", folder, RECORDED / "siglip", tmp_path, extra)]) == 0
+    assert ("blend does nothing" in caplog.text) == (design == "--blend 1")
     saved, opened = safetensors.read(tmp_path / "adapter_model.safetensors")[0], load(tmp_path).parts.tensors()
     assert saved.keys() == opened.keys() and all(torch.equal(saved[name], opened[name].cpu()) for name in saved)
