@@ -80,8 +80,9 @@ class Similarity(Grounder):
 
         for _ in range(ROUNDS if strides else 0):  # all queries' frames are encoded together, but each sees its own
             wanted = [blurred_edges(video, own, result.moments, step) for own, result in zip(seen, results)]
-            if len(shared := np.unique(np.concatenate(wanted))):
-                known.update(zip(shared, frame_embeddings(self.model, video, shared, few=True).numpy()))
+            if not len(shared := np.unique(np.concatenate(wanted))):
+                break
+            known.update(zip(shared, frame_embeddings(self.model, video, shared, few=True).numpy()))
             for number in np.flatnonzero(list(map(len, wanted))):
                 own = seen[number] = np.union1d(seen[number], wanted[number])
                 look = self.look(video, own, np.stack([known[index] for index in own]), step)
@@ -97,23 +98,16 @@ class Similarity(Grounder):
         return BANK_WEIGHT * torch.from_numpy(SCALE * frames @ self.bank.T).logsumexp(1).numpy()
 
 
-def curve(look: Look, text: NDArray) -> Stage:
-    return Stage("curve", list(pairwise(look.edges.tolist())), look.scores(text).tolist())
-
-
-def moments(look: Look, text: NDArray) -> list[Moment]:
-    """The ranked moments of one query."""
+def answer(look: Look, query: str, text: NDArray) -> Result:
+    """The ranked moments of one query, and its curve of scores."""
     scores = look.scores(text)
     median, edges = float(np.median(scores)), look.edges.round(3).tolist()
-    return [
+    found = [
         Moment(edges[peak.first], edges[peak.last + 1], confidence(peak.height, median, edges[-1]))
         for peak in look.timeline.peaks(scores, MAX_MOMENTS)
     ]
-
-
-def answer(look: Look, query: str, text: NDArray) -> Result:
-    found = moments(look, text)
-    return Result(query, found[0].score >= 0.5, found, [curve(look, text)])
+    curve = Stage("curve", list(pairwise(look.edges.tolist())), scores.tolist())
+    return Result(query, found[0].score >= 0.5, found, [curve])
 
 
 def blurred_edges(video: Video, seen: NDArray, found: list[Moment], step: float) -> NDArray:

@@ -64,14 +64,14 @@ class PacketTable:
         self.path = path
         container, stream = open_video(path)
         with container:
-            cache, name = Cache("packets", 1, av.__version__), digest(path)
-            if stored := cache.get([name]):
-                vars(self).update({k: v if v.ndim else v.item() for k, v in np.load(io.BytesIO(stored[name])).items()})
+            cache, self.digest = Cache("packets", 1, av.__version__), digest(path)
+            if stored := cache.get([self.digest]).get(self.digest):
+                vars(self).update({k: v if v.ndim else v.item() for k, v in np.load(io.BytesIO(stored)).items()})
                 return
             self._scan(container, stream)
         if len(self.times) >= WORTH_KEEPING:
             np.savez_compressed(file := io.BytesIO(), **{k: v for k, v in vars(self).items() if k != "path"})
-            cache.put({name: file.getvalue()})
+            cache.put({self.digest: file.getvalue()})
 
     def _scan(self, container: InputContainer, stream: VideoStream) -> None:
         self.incomplete = False  # the file ends before its header says that it does

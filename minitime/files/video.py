@@ -19,7 +19,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from minitime.files.cache import digest
 from minitime.files.images import Turn
 from minitime.files.limits import MAX_HOURS, check_size, too_long
 from minitime.files.packets import PacketReader, PacketTable
@@ -51,6 +50,7 @@ class Video:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self._table = table = PacketTable(self.path)
+        self.digest = table.digest
         starts = np.flatnonzero(table.key) if table.key.any() and table.timed else np.array([0])
         starts = starts[table.times[starts] >= np.maximum.accumulate(table.times[starts])]
         order = np.argsort(table.times, kind="stable")
@@ -76,10 +76,6 @@ class Video:
         self.cut_off = table.incomplete or frames < len(self._packets)
         if self.cut_off:
             log.warning(f"{self.path}: the file is cut off; using the first {self.duration:.1f} s, which decode")
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.path)
 
     @cached_property
     def fps(self) -> float:

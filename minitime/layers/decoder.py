@@ -109,7 +109,7 @@ class Decoder(nn.Module):
         """Embeddings (L, D) at positions (3, L) to hidden states (L, D).
 
         `caches`, one to a layer, hold the tokens before these and take these in. With `recompute`
-        (gradient checkpointing) only each layer's input is kept for the backward pass.
+        (gradient checkpointing) little but each layer's input is kept for the backward pass.
         With `tail`, only the states of `visibility.tail` are given, which saves most of the last layer.
         Embeddings that are wider than D carry additions to the first layers' outputs (DeepStack).
         """

@@ -91,7 +91,7 @@ def dropout(x: Tensor, rate: float) -> tuple[Tensor, float]:
 def recomputed(work: Callable[..., Tensor], x: Tensor, *more: Any) -> Tensor:
     """work(x, *more), whose inner values are computed again for the backward pass (gradient checkpointing).
 
-    A CPU keeps what attention gave, which is small and slow to compute. On a GPU that would pass the memory targets.
+    On a CPU a long sequence keeps fused attention's output, which is small and slow to compute. A GPU has no room.
     """
     large = x.is_cpu and len(x) > ROWS
 
