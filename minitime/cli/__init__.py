@@ -15,9 +15,15 @@ from minitime.files.disk import user_encoding
 COMMANDS = {"infer": infer, "eval": eval, "train": train, "prepare": prepare}
 
 
+def leave_quickly() -> None:
+    """Spare Python a last search of all of torch for cycles, unless triton would report its part as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
-    atexit.register(gc.freeze)  # else Python searches all of torch for cycles on its way out
+    atexit.register(leave_quickly)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a query's letters still gets the results
     try:
